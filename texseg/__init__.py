@@ -1,0 +1,1 @@
+"""Label-free colour and texture segmentation of image archives."""

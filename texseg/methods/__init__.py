@@ -1,0 +1,32 @@
+"""The segmentation methods. Each is a module with a `fit` function and a `Model` class."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+from texseg.errors import TexsegError
+from texseg.methods.base import MethodModel, Window
+from texseg.settings import MethodSettings
+
+_MODULES = {"auto": "auto", "hmt": "hmt", "ns-nsct": "ns_nsct"}
+
+
+def _module(method: str) -> ModuleType:
+    if method not in _MODULES:
+        raise TexsegError(f"there is no method {method!r}; choose from {', '.join(_MODULES)}")
+    return import_module(f"{__name__}.{_MODULES[method]}")
+
+
+def fit(sample: Sequence[Window], settings: MethodSettings) -> MethodModel:
+    """Learn a model from windows of one image or of many; from their marks, if they have any.
+
+    The sample holds at least one window. If no pixel of it is valid, the model has one class.
+    """
+    model: MethodModel = _module(settings.method).fit(sample, settings)
+    return model
+
+
+def model_class(method: str) -> type[MethodModel]:
+    """The class whose `from_plain` restores a model of `method`."""
+    cls: type[MethodModel] = _module(method).Model
+    return cls

@@ -1,0 +1,1 @@
+"""The method of Sun, Hou and Jiao."""

@@ -1,0 +1,178 @@
+"""Choose the windows that a fit sees, from the pixels and the seed alone.
+
+A survey describes spots of an image by a few cheap statistics. Surveys of many images merge into
+one of bounded size. The sample is then half typical spots and half those least like the rest, so
+that a rare class is in it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from texseg.arrays import Array, Floats, Integers
+from texseg.methods.base import Window
+
+WHOLE_PIXELS = 1280**2  # an image up to this size is its own sample
+SPOT = 256  # the side of a sampled window
+BLOCK = 512  # the side of one read; the store's chunks are multiples of it
+MAX_BLOCKS = 1024  # read in one survey: every block of 16,384², evenly spread ones beyond
+MAX_SPOTS = 8192  # kept in a survey
+IMAGE_SPOTS = 24  # in the sample of one image
+ARCHIVE_SPOTS = 96  # in the sample of many
+MARKED_SPOTS = 256  # in a sample for teaching
+
+
+class Raster(Protocol):
+    """One plane of an image, readable by window."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def read(self, rows: slice, columns: slice) -> Window: ...
+
+
+class Spot(NamedTuple):
+    """A rectangle of the image numbered `source`."""
+
+    source: int
+    rows: slice
+    columns: slice
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Candidate spots, a row each.
+
+    Attributes:
+        boxes: Source, top, bottom, left and right.
+        traits: What the spot looks like.
+        lots: A random number; the lowest ones are a uniform sample.
+        marked: Whether the spot has marks of class 0..255, packed into bits.
+    """
+
+    boxes: Integers
+    traits: Floats
+    lots: Floats
+    marked: Array
+
+    def take(self, rows: Array) -> "Survey":
+        return Survey(self.boxes[rows], self.traits[rows], self.lots[rows], self.marked[rows])
+
+
+def sample_image(raster: Raster, seed: int) -> list[Window]:
+    """The sample for a model of one image: the whole image if it is small."""
+    height, width = raster.shape
+    if height * width <= WHOLE_PIXELS:
+        return [raster.read(slice(0, height), slice(0, width))]
+    spots = choose_spots(survey(raster, 0, seed)) or [Spot(0, slice(0, 1), slice(0, 1))]
+    return [raster.read(spot.rows, spot.columns) for spot in spots]
+
+
+def survey(raster: Raster, source: int, seed: int, *, marked_only: bool = False) -> Survey:
+    """Describe the spots of one image that hold data.
+
+    With `marked_only`, every block is read and only the spots that have marks are kept.
+    """
+    rng = np.random.default_rng([seed, source])
+    row_spans, column_spans = (_spans(size, BLOCK) for size in raster.shape)
+    count = len(row_spans) * len(column_spans)
+    cuts = np.linspace(0, count, (count if marked_only else min(count, MAX_BLOCKS)) + 1).astype(int)
+    boxes, traits, marked = [], [], []
+    for block in rng.integers(cuts[:-1], cuts[1:]):
+        top, bottom = row_spans[block // len(column_spans)]
+        left, right = column_spans[block % len(column_spans)]
+        window = raster.read(slice(top, bottom), slice(left, right))
+        for (y0, y1), (x0, x1) in product(_spans(bottom - top, SPOT), _spans(right - left, SPOT)):
+            valid = window.valid[y0:y1, x0:x1]
+            present = np.zeros(256, bool)
+            if window.marks is not None:
+                present[window.marks[y0:y1, x0:x1][valid]] = True
+            if present[1:].any() if marked_only else valid.any():
+                boxes.append((source, top + y0, top + y1, left + x0, left + x1))
+                traits.append(_traits(window.pixels[:, y0:y1, x0:x1], valid))
+                marked.append(np.packbits(present))
+    return Survey(
+        np.array(boxes, np.int64).reshape(-1, 5),
+        np.array(traits, np.float64).reshape(-1, _N_TRAITS),
+        rng.random(len(boxes)),
+        np.array(marked, np.uint8).reshape(-1, 32),
+    )
+
+
+def merge_surveys(surveys: Iterable[Survey]) -> Survey:
+    """Join surveys into one of bounded size. The same surveys in the same order give the same."""
+    parts = [(part.boxes, part.traits, part.lots, part.marked) for part in surveys]
+    joined = Survey(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    if len(joined.lots) <= MAX_SPOTS:
+        return joined
+    return joined.take(_typical_and_rare(joined, MAX_SPOTS // 2, MARKED_SPOTS))
+
+
+def choose_spots(found: Survey) -> list[Spot]:
+    """The spots to fit on, in reading order. None if the images hold no data."""
+    if np.unpackbits(found.marked, axis=1)[:, 1:].any():
+        count = MARKED_SPOTS
+    else:
+        count = ARCHIVE_SPOTS if len(np.unique(found.boxes[:, 0])) > 1 else IMAGE_SPOTS
+    if len(found.lots) > count:
+        found = found.take(_typical_and_rare(found, count // 3, count - count // 3))
+    return [
+        Spot(source, slice(top, bottom), slice(left, right))
+        for source, top, bottom, left, right in sorted(found.boxes.tolist())
+    ]
+
+
+def _spans(size: int, step: int) -> list[tuple[int, int]]:
+    """Cut `size` at multiples of `step`. A last piece under half a step joins the one before."""
+    starts = list(range(0, max(size - step // 2 + 1, 1), step))
+    return list(zip(starts, [*starts[1:], size], strict=True))
+
+
+_LAGS = [(dy * lag, dx * lag) for lag in (1, 4) for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1))]
+_N_TRAITS = 3 + len(_LAGS)
+_PROBE_STEP = 5  # odd, so that probes fall on every phase of a JPEG block or a Bayer pattern
+
+
+def _traits(pixels: Array, valid: Array) -> Floats:
+    """The means of up to three bands, and the log mean difference of one at each lag."""
+    bands = np.linspace(0, len(pixels) - 1, 3).astype(int)
+    here = np.s_[4:-4:_PROBE_STEP, 4:-4:_PROBE_STEP]
+    if not valid[here].any():
+        return np.full(_N_TRAITS, np.nan)
+    traits = [pixels[band][here][valid[here]].mean(dtype=np.float64) for band in bands]
+    plane = pixels[bands[1]]
+    height, width = valid.shape
+    for dy, dx in _LAGS:
+        there = np.s_[4 + dy : height - 4 + dy : _PROBE_STEP, 4 + dx : width - 4 + dx : _PROBE_STEP]
+        both = valid[here] & valid[there]
+        change = np.abs(plane[here][both].astype(np.float64) - plane[there][both]).sum()
+        traits.append(np.log(change / both.sum()) if change > 0 else np.nan)
+    return np.array(traits)
+
+
+def _typical_and_rare(found: Survey, typical: int, rare: int) -> Integers:
+    """Rows of a uniform sample, then of each marked class, then of the spots least like those."""
+    by_lot = np.argsort(found.lots, kind="stable")
+    chosen = dict.fromkeys(by_lot[:typical].tolist())
+    marked = np.unpackbits(found.marked[by_lot], axis=1)[:, 1:]
+    classes = np.flatnonzero(marked.any(axis=0))
+    for mark in classes:
+        chosen |= dict.fromkeys(
+            by_lot[marked[:, mark] > 0][: max(rare // len(classes), 1)].tolist()
+        )
+
+    traits = np.ma.masked_invalid(found.traits)
+    traits = np.ma.filled((traits - traits.mean(axis=0)) / traits.std(axis=0), 0.0)
+    distance = np.full(len(traits), np.inf)
+    for row in list(chosen)[:rare]:
+        distance = np.minimum(distance, ((traits - traits[row]) ** 2).sum(axis=1))
+    distance[list(chosen)] = -1
+    for _ in range(typical + rare - len(chosen)):
+        row = int(distance.argmax())
+        chosen[row] = None
+        distance = np.minimum(distance, ((traits - traits[row]) ** 2).sum(axis=1))
+        distance[row] = -1
+    return np.array(sorted(chosen))

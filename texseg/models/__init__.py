@@ -1,0 +1,1 @@
+"""Statistical models: the hidden Markov tree and the neutrosophic set."""

@@ -1,0 +1,1 @@
+"""Image transforms: NSCT, DWT and colour."""
