@@ -1,0 +1,83 @@
+"""k-means: Lloyd's algorithm from k-means++ seeds (Arthur and Vassilvitskii, 2007)."""
+
+import numpy as np
+
+from texseg.arrays import Floats, Integers
+from texseg.compiled import kernel
+
+
+def kmeans(
+    points: Floats, k: int, rng: np.random.Generator, *, starts: int = 3, iterations: int = 30
+) -> Floats:
+    """The best `(k, d)` centres for `(n, d)` points; fewer if there are not `k` distinct points."""
+    candidates = [lloyd(points, seed_centres(points, k, rng), iterations) for _ in range(starts)]
+    return min(candidates, key=lambda centres: inertia(points, centres))
+
+
+def seed_centres(points: Floats, k: int, rng: np.random.Generator) -> Floats:
+    """Up to `k` distinct points, each drawn in proportion to its squared distance from the rest."""
+    columns = np.ascontiguousarray(points.T)
+    chosen = [int(rng.integers(len(points)))]
+    distance = np.full(len(points), np.inf)
+    while len(chosen) < k:
+        distance = np.minimum(distance, ((columns - columns[:, chosen[-1:]]) ** 2).sum(axis=0))
+        running = np.cumsum(distance)
+        if running[-1] <= 0:
+            break
+        chosen.append(int(np.searchsorted(running, rng.random() * running[-1], side="right")))
+    return points[chosen]
+
+
+def lloyd(points: Floats, centres: Floats, iterations: int) -> Floats:
+    """Move each centre to the mean of its points until none moves. One with no points stays."""
+    columns = np.ascontiguousarray(points.T, np.float32)
+    centres = centres.astype(np.float32)
+    nearest = np.empty(len(points), np.int32)
+    for _ in range(iterations):
+        assign(columns, centres, nearest)
+        counts = np.bincount(nearest, minlength=len(centres))[:, None]
+        sums = np.stack([np.bincount(nearest, column, len(centres)) for column in columns], axis=1)
+        moved = np.where(counts > 0, sums / np.maximum(counts, 1), centres).astype(np.float32)
+        if np.array_equal(moved, centres):
+            break
+        centres = moved
+    return centres
+
+
+def nearest_centre(columns: Floats, centres: Floats) -> Integers:
+    """The index of the nearest of `(k, d)` centres for each point of `(d, ...)`."""
+    flat = np.ascontiguousarray(columns, np.float32).reshape(len(columns), -1)
+    nearest = np.empty(flat.shape[1], np.int32)
+    assign(flat, np.ascontiguousarray(centres, np.float32), nearest)
+    return nearest.reshape(columns.shape[1:])
+
+
+def inertia(points: Floats, centres: Floats) -> float:
+    """The sum of squared distances from `(n, d)` points to their nearest centres."""
+    return float(((points - centres[nearest_centre(points.T, centres)]) ** 2).sum(dtype=np.float64))
+
+
+_RUN = 512  # points handled together: their distances stay in the first-level cache
+
+
+@kernel
+def assign(columns: Floats, centres: Floats, nearest: Integers) -> None:
+    """Write the nearest centre of each column of `(d, n)`. The inner loops run over points."""
+    best = np.empty(_RUN, np.float32)
+    distance = np.empty(_RUN, np.float32)
+    for start in range(0, len(nearest), _RUN):
+        found = nearest[start : start + _RUN]
+        for i in range(len(found)):
+            best[i] = np.inf
+            found[i] = 0
+        for k in range(len(centres)):
+            for i in range(len(found)):
+                distance[i] = 0
+            for d in range(len(columns)):
+                centre, values = centres[k, d], columns[d, start : start + _RUN]
+                for i in range(len(found)):
+                    distance[i] += (values[i] - centre) * (values[i] - centre)
+            for i in range(len(found)):
+                closer = distance[i] < best[i]
+                found[i] = np.int32(k) if closer else found[i]
+                best[i] = distance[i] if closer else best[i]

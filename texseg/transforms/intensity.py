@@ -1,0 +1,41 @@
+"""Bring pixel values of any type and range to a common scale."""
+
+from collections.abc import Sequence
+from math import isqrt
+
+import numpy as np
+
+from texseg.arrays import Array, Floats, Mask
+
+
+def probe_pixels(images: Sequence[tuple[Array, Mask]], count: int = 16384) -> Floats:
+    """About `count` valid pixels of `(pixels, valid)` pairs, on a lattice, as `(band, n)`."""
+    step = isqrt(sum(int(np.count_nonzero(valid)) for _, valid in images) // count) | 1
+    lattice = np.s_[::step, ::step]
+    parts = []
+    for pixels, valid in images:
+        on_lattice = pixels[:, ::step, ::step][:, valid[lattice]]
+        parts.append(on_lattice if on_lattice.size else pixels[:, valid])
+    return np.concatenate(parts, axis=1, dtype=np.float64)
+
+
+def value_range(values: Floats, tail: float = 0.005) -> tuple[float, float]:
+    """The range of `values` without the share `tail` at each end. It is never empty."""
+    if values.size == 0:
+        return 0.0, 1.0
+    low, high = np.quantile(values, [tail, 1 - tail]).tolist()
+    if high == low:
+        low, high = float(values.min()), float(values.max())
+    return (low, high) if high > low else (low, low + max(abs(low), 1.0))
+
+
+def rescale(pixels: Array, low: float | Floats, high: float | Floats, top: float = 1) -> Floats:
+    """Map `low` to 0 and `high` to `top`, in float32. Each may be given for each band."""
+    # Wide types are shifted before they are narrowed, so that a large offset costs no precision.
+    work = np.result_type(pixels.dtype, np.float32)
+    start = np.reshape(low, (-1, 1, 1))
+    gain = top / (np.reshape(high, (-1, 1, 1)) - start)
+    with np.errstate(over="ignore", invalid="ignore"):  # invalid pixels may hold anything
+        scaled = np.subtract(pixels, start.astype(work), dtype=work)
+        scaled *= gain.astype(work)
+        return np.asarray(scaled, np.float32, order="C")
