@@ -1,0 +1,59 @@
+"""A fitted `hmt` model, and how it labels a window."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from texseg.arrays import Array, Floats
+from texseg.methods.base import MethodModel, Window
+from texseg.methods.hmt import context, fusion
+from texseg.methods.hmt.blocks import FILL_DEPTH, decompose
+from texseg.methods.hmt.likelihoods import joint_likelihoods, published_likelihoods
+from texseg.models.components import Components
+from texseg.transforms.dwt import BLOCK
+
+Fusion = Literal["fixed", "original", "adaptive"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(MethodModel):
+    """A hidden Markov tree and a pixel mixture for each class.
+
+    Attributes:
+        ranges, axes: The `Components` that turn bands into planes.
+        trees: `(class, subband, level, 4)`, the hidden Markov trees.
+        mixtures: `(class, plane, bin)`, the log-probability of each pixel value.
+        fusion: The fixed prior, or the context that `contexts` was learnt for.
+        contexts: `(level, class, context)`, P(class | context). Empty under the fixed prior.
+    """
+
+    method: ClassVar[str] = "hmt"
+    ranges: Floats
+    axes: Floats
+    trees: Floats
+    mixtures: Floats
+    fusion: Fusion
+    contexts: Floats
+
+    @property
+    def halo(self) -> int:
+        reach = max(fusion.REACH, context.REACH) + 2 * FILL_DEPTH
+        return -(-reach // BLOCK) * BLOCK
+
+    @property
+    def alignment(self) -> int:
+        return BLOCK
+
+    def label(self, window: Window) -> dict[str, Array]:
+        part = decompose(window, Components(self.ranges, self.axes))
+        if self.fusion == "fixed":
+            tables = fusion.PIXEL_WEIGHT * self.mixtures
+            levels = joint_likelihoods(part, self.trees, tables, len(fusion.SWEEPS))
+            labels, confidence = fusion.fuse(levels, part.cover)
+        else:
+            levels = published_likelihoods(part, self.trees, self.mixtures)
+            labels, confidence = context.fuse(levels, self.contexts, self.fusion == "adaptive")
+        maps = {"labels": labels, "confidence": confidence, "novel": np.zeros(labels.shape, bool)}
+        height, width = window.valid.shape
+        return {name: values[:height, :width] * window.valid for name, values in maps.items()}
