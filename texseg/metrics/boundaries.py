@@ -1,0 +1,68 @@
+"""Scores of boundaries: the F-measure and Pratt's figure of merit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial import KDTree
+from skimage.morphology import thin
+
+from texseg.arrays import Array, Integers, Mask
+
+TOLERANCE = 0.0075  # of the diagonal, as in the BSDS500 benchmark
+PRATT_ALPHA = 1 / 9
+_MAX_CANDIDATES = 2**23  # pairs of edge pixels that one matching considers
+
+
+def boundary_scores(
+    labels: Array, labelled: Mask, truths: Sequence[tuple[Array, Mask]]
+) -> dict[str, float]:
+    """F, precision, recall and FOM against each labeller's `(truth, scored)`.
+
+    Recall is pooled over the labellers, and an edge pixel is right if it matches any of them.
+    An unlabelled pixel could hide a false edge, and so counts as one.
+    """
+    scored = np.any([mask for _, mask in truths], axis=0)
+    found = edge_pixels(labels, labelled & scored)
+    claimed = len(found) + int(np.count_nonzero(scored & ~labelled))
+    radius = TOLERANCE * float(np.hypot(*labels.shape))
+    right = np.zeros(len(found), bool)
+    recalled, wanted, merits = 0, 0, []
+    for truth, mask in truths:
+        true = edge_pixels(truth, mask)
+        matched = _match(true, found, radius)
+        right[matched] = True
+        recalled, wanted = recalled + len(matched), wanted + len(true)
+        distances, _ = KDTree(true).query(found)
+        merit = np.sum(1 / (1 + PRATT_ALPHA * distances**2))
+        merits.append(merit / max(claimed, len(true)) if claimed or len(true) else 1.0)
+    precision = int(right.sum()) / claimed if claimed else 1.0
+    recall = recalled / wanted if wanted else 1.0
+    return {
+        "F": 2 * precision * recall / (precision + recall or 1),
+        "precision": precision,
+        "recall": recall,
+        "FOM": float(np.mean(merits)),
+    }
+
+
+def edge_pixels(classes: Array, present: Mask) -> Integers:
+    """`(n, 2)`, the pixels whose right or lower neighbour has another class, thinned."""
+    edges = np.zeros(classes.shape, bool)
+    edges[:, :-1] = (classes[:, :-1] != classes[:, 1:]) & present[:, :-1] & present[:, 1:]
+    edges[:-1] |= (classes[:-1] != classes[1:]) & present[:-1] & present[1:]
+    return np.argwhere(thin(edges))
+
+
+def _match(true: Integers, found: Integers, radius: float) -> Integers:
+    """The `found` pixels in a largest one-to-one matching with `true` ones within `radius`."""
+    if not len(true) or not len(found):
+        return np.empty(0, np.intp)
+    most = int(np.clip(_MAX_CANDIDATES // len(true), 2, np.pi * (radius + 1) ** 2))
+    _, nearest = KDTree(found).query(true, most, distance_upper_bound=np.nextafter(radius, np.inf))
+    near = nearest < len(found)
+    starts = np.append(0, near.sum(axis=1).cumsum())
+    graph = sparse.csr_array((near[near], nearest[near], starts), (len(true), len(found)))
+    partners = maximum_bipartite_matching(graph, perm_type="column")
+    return partners[partners >= 0]
