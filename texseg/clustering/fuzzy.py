@@ -53,18 +53,6 @@ def possibilistic_c_means(points: Floats, centres: Floats, iterations: int) -> F
     return typicality
 
 
-def spread_seeds(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Up to `count` distinct points, drawn by the k-means++ rule."""
-    chosen = [rng.integers(len(points))]
-    nearest = np.full(len(points), np.inf)
-    while len(chosen) < count:
-        nearest = np.minimum(nearest, ((points - points[chosen[-1]]) ** 2).sum(axis=1))
-        if nearest.max() < 1e-6:
-            break
-        chosen.append(np.searchsorted(nearest.cumsum(), rng.random() * nearest.sum()))
-    return points[np.minimum(chosen, len(points) - 1)]
-
-
 def _weighted_means(points: Floats, member: Floats) -> Floats:
     weights = member**2
     means: Floats = weights @ points / weights.sum(axis=1, keepdims=True)

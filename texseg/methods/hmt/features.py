@@ -9,7 +9,7 @@ from texseg.arrays import Floats
 from texseg.methods.base import Window
 from texseg.methods.hmt.blocks import decompose, gather_blocks
 from texseg.methods.hmt.likelihoods import tree_likelihoods
-from texseg.models.components import Components, fit_components, probe_pixels
+from texseg.models.components import Components, fit_components
 from texseg.models.grid import enlarge
 from texseg.transforms.dwt import BLOCK, LEVELS
 
@@ -28,8 +28,7 @@ class GlobalTree(NamedTuple):
 
 def fit_global_tree(sample: Sequence[Window]) -> GlobalTree:
     """Train one tree on the first principal component of the whole sample."""
-    probes = probe_pixels([(w.pixels, w.valid) for w in sample], np.random.default_rng(0))
-    components = fit_components(probes, most=1)
+    components = fit_components([(window.pixels, window.valid) for window in sample], most=1)
     blocks = gather_blocks(sample, [decompose(window, components) for window in sample])
     return GlobalTree(components, blocks.train(np.arange(len(blocks)), ITERATIONS))
 

@@ -12,7 +12,7 @@ from texseg.methods.hmt.context import learn_tables
 from texseg.methods.hmt.features import ITERATIONS
 from texseg.methods.hmt.likelihoods import published_likelihoods
 from texseg.methods.hmt.model import Fusion, Model
-from texseg.models.components import MAX_PLANES, fit_components, probe_pixels
+from texseg.models.components import MAX_PLANES, fit_components
 from texseg.models.mixture import gaussian_mixture, kernel_mixture
 from texseg.settings import MethodSettings
 from texseg.transforms.dwt import pad_to_blocks
@@ -21,8 +21,8 @@ from texseg.transforms.dwt import pad_to_blocks
 def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     """Learn the classes of `sample`, from its marks if it has any."""
     rng = np.random.default_rng(settings.seed)
-    probes = probe_pixels([(window.pixels, window.valid) for window in sample], rng)
-    components = fit_components(probes, 1 if settings.as_published else MAX_PLANES)
+    images = [(window.pixels, window.valid) for window in sample]
+    components = fit_components(images, 1 if settings.as_published else MAX_PLANES)
     parts = [decompose(window, components) for window in sample]
     blocks = gather_blocks(sample, parts)
 

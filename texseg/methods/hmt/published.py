@@ -3,7 +3,8 @@
 import numpy as np
 
 from texseg.arrays import Floats, Integers
-from texseg.clustering.fuzzy import fuzzy_c_means, memberships, possibilistic_c_means, spread_seeds
+from texseg.clustering.fuzzy import fuzzy_c_means, memberships, possibilistic_c_means
+from texseg.clustering.kmeans import seed_centres
 from texseg.clustering.validity import overlap_separation
 from texseg.methods.hmt.blocks import Blocks
 from texseg.methods.hmt.features import ITERATIONS
@@ -23,7 +24,7 @@ def find_classes(
     (roots,) = hmt.log_likelihoods(blocks.trees, blocks.train(everything, ITERATIONS))
     points = roots.sum(axis=0, dtype=np.float64).T
     points -= points.mean()
-    seeds = spread_seeds(points, counts[1], rng)
+    seeds = seed_centres(points, counts[1], rng)
     if len(seeds) == 1:  # the index is undefined for one class
         return [everything], np.empty((0, 2))
     tried = range(min(max(counts[0], 2), len(seeds)), len(seeds) + 1)
