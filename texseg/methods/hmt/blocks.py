@@ -13,9 +13,11 @@ from texseg.models import hmt
 from texseg.models.components import Components
 from texseg.models.grid import block_means
 from texseg.models.mixture import BINS, quantise
+from texseg.models.patterns import STEPS, binary_patterns
 from texseg.transforms.dwt import BLOCK, Trees, haar_trees, pad_to_blocks, take_trees
 
-FILL_DEPTH = BLOCK // 2
+FILL_DEPTH = BLOCK
+REACH = 2 * FILL_DEPTH + max(STEPS)  # of a decomposition, beyond the block
 _MIN_COVER = 0.5  # a block with fewer valid pixels is mostly filling
 _MAX_TRAINING_TREES = 512  # for a model of 15 numbers a subband, more add nothing
 
@@ -26,7 +28,7 @@ class Decomposition:
 
     Attributes:
         trees: Its wavelet trees, in reading order.
-        bins: `(plane, y, x)`, its quantised values.
+        bins: `(plane, y, x)`, its quantised values, followed by its binary patterns.
         cover: `(row, column)`, the share of each block's pixels that are valid.
     """
 
@@ -39,7 +41,8 @@ def decompose(window: Window, components: Components) -> Decomposition:
     """Transform a window."""
     planes = pad_to_blocks(components.planes(window.pixels, window.valid, FILL_DEPTH))
     cover = block_means(pad_to_blocks(window.valid), BLOCK)
-    return Decomposition(haar_trees(planes), quantise(planes), cover)
+    bins = np.concatenate([quantise(planes), binary_patterns(planes[0])])
+    return Decomposition(haar_trees(planes), bins, cover)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Blocks:
 
     Attributes:
         trees: Their wavelet trees.
-        histograms: `(block, plane, bin)`, the counts of their values.
+        histograms: `(block, plane, bin)`, the counts of their values and patterns.
         around: `(9, block)`, each one's 3 × 3 neighbourhood in reading order. A missing neighbour
             is replaced by the block itself.
         marks: `(class, block)`, the number of marked pixels in each.

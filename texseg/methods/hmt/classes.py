@@ -3,21 +3,52 @@
 import numpy as np
 
 from texseg.arrays import Floats, Integers
-from texseg.clustering.fuzzy import fuzzy_c_means, possibilistic_c_means
-from texseg.clustering.kmeans import seed_centres
+from texseg.methods.hmt import judge
 from texseg.methods.hmt.blocks import Blocks
-from texseg.models import hmt
+from texseg.methods.hmt.partition import MIN_CORE, Partition, in_core, relabel, retrain
+from texseg.methods.hmt.seeding import first_partition
 
-CRITERION = "separation of the two most alike classes"
-COUNTS = (1, 16)
+CRITERION = "log-odds that the two most alike classes differ (the first above 0 wins)"
+COUNTS = (1, 32)
+_SPARE_CLASSES = 4
 
 
 def find_classes(
     blocks: Blocks, counts: tuple[int, int], rng: np.random.Generator
 ) -> tuple[list[Integers], Floats]:
     """The training blocks of each class, and the curve of the criterion."""
-    (roots,) = hmt.log_likelihoods(blocks.trees, blocks.train(np.arange(len(blocks)), 10))
-    points = blocks.smooth(roots[:, 0]).T.astype(np.float64)
-    centres = fuzzy_c_means(points, seed_centres(points, int(np.clip(3, *counts)), rng))
-    labels = possibilistic_c_means(points, centres, 0).argmax(axis=0)
-    return [np.flatnonzero(labels == k) for k in np.unique(labels)], np.empty((0, 2))
+    fewest, most = counts
+    partition, curve = start(blocks, fewest, rng), []
+    while len(partition) > 1:
+        odds = judge.log_odds(blocks, partition)
+        curve.append((len(partition), odds.min()))
+        if len(partition) <= (most if odds.min() > 0 else fewest):
+            break
+        partition = join_closest(blocks, partition, odds, fewest)
+    return [np.flatnonzero(row) for row in partition.samples], np.reshape(curve[::-1], (-1, 2))
+
+
+def start(blocks: Blocks, fewest: int, rng: np.random.Generator) -> Partition:
+    """More classes than the sample is likely to hold."""
+    count = max(round(3 * len(blocks) ** 0.25), fewest + _SPARE_CLASSES)
+    return _tidy(blocks, _tidy(blocks, first_partition(blocks, count, rng), fewest), fewest)
+
+
+def join_closest(blocks: Blocks, partition: Partition, odds: Floats, fewest: int) -> Partition:
+    """Join the two classes with the lowest `odds` of differing."""
+    pair = np.unravel_index(odds.argmin(), odds.shape)
+    smaller, larger = sorted(pair, key=lambda k: np.count_nonzero(partition.samples[k]))
+    joined = np.where(partition.labels == smaller, larger, partition.labels)
+    return _tidy(blocks, retrain(blocks, joined, partition), fewest)
+
+
+def _tidy(blocks: Blocks, partition: Partition, fewest: int) -> Partition:
+    """Relabel the blocks and retrain, without the classes that are mere slivers."""
+    labels = relabel(blocks, partition, np.arange(len(partition)))
+    if len(np.unique(labels)) < fewest:
+        return partition
+    cores = np.bincount(labels[in_core(blocks, labels)], minlength=len(partition))
+    solid = np.flatnonzero(cores >= MIN_CORE)
+    if len(solid) >= fewest and not np.isin(labels, solid).all():
+        labels = np.where(np.isin(labels, solid), labels, relabel(blocks, partition, solid))
+    return retrain(blocks, labels, partition)

@@ -10,10 +10,10 @@ from texseg.methods.hmt import classes, published
 from texseg.methods.hmt.blocks import Blocks, decompose, gather_blocks
 from texseg.methods.hmt.context import learn_tables
 from texseg.methods.hmt.features import ITERATIONS
-from texseg.methods.hmt.likelihoods import published_likelihoods
+from texseg.methods.hmt.likelihoods import pixel_tables, published_likelihoods
 from texseg.methods.hmt.model import Fusion, Model
 from texseg.models.components import MAX_PLANES, fit_components
-from texseg.models.mixture import gaussian_mixture, kernel_mixture
+from texseg.models.mixture import gaussian_mixture
 from texseg.settings import MethodSettings
 from texseg.transforms.dwt import pad_to_blocks
 
@@ -39,11 +39,11 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     fusion: Fusion = "fixed"
     contexts: Floats = np.empty(0, np.float32)
     if settings.as_published:
-        fusion, mixtures = "original" if taught else "adaptive", gaussian_mixture(counts)
+        fusion, mixtures = "original" if taught else "adaptive", gaussian_mixture(counts[:, :1])
         levels = [published_likelihoods(part, trees, mixtures) for part in parts]
         contexts = learn_tables(levels, [pad_to_blocks(w.valid) for w in sample], not taught)
     else:
-        mixtures = kernel_mixture(counts)
+        mixtures = pixel_tables(counts)
     return Model(
         n_classes=len(members),
         curve=curve,

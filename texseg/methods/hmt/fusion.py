@@ -14,11 +14,10 @@ from texseg.models.grid import enlarge, neighbourhood_means
 from texseg.transforms.dwt import BLOCK
 
 # By level, from 16 × 16 squares to 4 × 4. All were tuned on generated Brodatz mosaics.
-SWEEPS = [3, 3, 3]
-TEMPER = [4.0, 2.0, 2.0]  # a tree overstates its evidence, since coefficients are not independent
+SWEEPS = [5, 3, 4]
+TEMPER = [6.0, 3.0, 3.0]  # a tree overstates its evidence, since coefficients are not independent
 CLIP = [4.0, 3.0, 2.0]  # the most that one square can say against a class
-PRIOR = [8.0, 6.0, 6.0]  # what a unanimous neighbourhood says for its class
-PIXEL_WEIGHT = 0.1  # of the pixel mixture beside the tree
+PRIOR = [12.0, 6.0, 6.0]  # what a unanimous neighbourhood says for its class
 FINEST = BLOCK >> (len(SWEEPS) - 1)
 REACH = BLOCK + sum(count * (BLOCK >> level) for level, count in enumerate(SWEEPS)) + FINEST
 

@@ -6,8 +6,20 @@ from texseg.arrays import Floats
 from texseg.methods.hmt.blocks import Decomposition
 from texseg.models import hmt
 from texseg.models.grid import block_means
-from texseg.models.mixture import square_sums
+from texseg.models.mixture import kernel_mixture, log_shares, square_sums
+from texseg.models.patterns import STEPS
 from texseg.transforms.dwt import BLOCK, LEVELS, to_grid
+
+# Pixels are far from independent, so their likelihoods count for less than the tree's.
+_VALUE_WEIGHT = 0.08
+_PATTERN_WEIGHT = 0.4
+
+
+def pixel_tables(counts: Floats) -> Floats:
+    """Weighted log-probabilities of the values and patterns counted in `(..., plane, bin)`."""
+    values, patterns = np.split(counts, [-len(STEPS)], axis=-2)
+    weighted = _VALUE_WEIGHT * kernel_mixture(values), _PATTERN_WEIGHT * log_shares(patterns)
+    return np.concatenate(weighted, axis=-2)
 
 
 def tree_likelihoods(part: Decomposition, models: Floats, depth: int) -> list[Floats]:
@@ -35,4 +47,4 @@ def joint_likelihoods(
 
 def published_likelihoods(part: Decomposition, models: Floats, tables: Floats) -> list[Floats]:
     """The trees' likelihoods at every level, then the pixel mixtures' for single pixels."""
-    return [*tree_likelihoods(part, models, LEVELS), square_sums(part.bins, tables, 1)]
+    return [*tree_likelihoods(part, models, LEVELS), square_sums(part.bins[:1], tables, 1)]

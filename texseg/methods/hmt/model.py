@@ -7,8 +7,8 @@ import numpy as np
 
 from texseg.arrays import Array, Floats
 from texseg.methods.base import MethodModel, Window
-from texseg.methods.hmt import context, fusion
-from texseg.methods.hmt.blocks import FILL_DEPTH, decompose
+from texseg.methods.hmt import blocks, context, fusion
+from texseg.methods.hmt.blocks import decompose
 from texseg.methods.hmt.likelihoods import joint_likelihoods, published_likelihoods
 from texseg.models.components import Components
 from texseg.transforms.dwt import BLOCK
@@ -38,7 +38,7 @@ class Model(MethodModel):
 
     @property
     def halo(self) -> int:
-        reach = max(fusion.REACH, context.REACH) + 2 * FILL_DEPTH
+        reach = max(fusion.REACH, context.REACH) + blocks.REACH
         return -(-reach // BLOCK) * BLOCK
 
     @property
@@ -48,8 +48,7 @@ class Model(MethodModel):
     def label(self, window: Window) -> dict[str, Array]:
         part = decompose(window, Components(self.ranges, self.axes))
         if self.fusion == "fixed":
-            tables = fusion.PIXEL_WEIGHT * self.mixtures
-            levels = joint_likelihoods(part, self.trees, tables, len(fusion.SWEEPS))
+            levels = joint_likelihoods(part, self.trees, self.mixtures, len(fusion.SWEEPS))
             labels, confidence = fusion.fuse(levels, part.cover)
         else:
             levels = published_likelihoods(part, self.trees, self.mixtures)

@@ -1,0 +1,60 @@
+"""Judge whether two classes are different textures or parts of one.
+
+Likelihood alone cannot tell, since any split of a real texture fits it better. The judge also asks
+whether the classes are compact, and whether one gives way to the other abruptly.
+"""
+
+import numpy as np
+
+from texseg.arrays import Floats
+from texseg.methods.hmt.blocks import Blocks
+from texseg.methods.hmt.partition import Partition
+
+# A logistic regression on `pair_statistics`, fitted by benchmarks/hmt_judge.py.
+WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11]
+BIAS = -28.2
+_AMPLE_BLOCKS = 100  # beyond this, a class's size is no further evidence
+_SOFTENING = 10.0  # nats; larger leads count by their logarithm
+
+
+def log_odds(blocks: Blocks, partition: Partition) -> Floats:
+    """`(class, class)`, the log-odds that two classes differ. Infinite on the diagonal."""
+    odds: Floats = pair_statistics(blocks, partition) @ WEIGHTS + BIAS
+    np.fill_diagonal(odds, np.inf)
+    return odds
+
+
+def pair_statistics(blocks: Blocks, partition: Partition) -> Floats:
+    """`(class, class, statistic)`, symmetric in the two classes."""
+    sizes = partition.samples.sum(axis=1, dtype=np.float32)
+    averaging = partition.samples / sizes[:, None]
+    members = (partition.labels == np.arange(len(partition))[:, None]).astype(np.float32)
+
+    # A block's lead is how much better its own class explains it than another class does.
+    own = partition.labels, np.arange(len(blocks))
+    tree_leads, pixel_leads = (
+        values[own] - values for values in (partition.tree_likelihoods, partition.pixel_likelihoods)
+    )
+    leads = np.arcsinh((tree_leads + pixel_leads) / _SOFTENING)
+    mean = averaging @ leads.T
+    spread = np.sqrt(_mutual(averaging @ (leads**2).T - mean**2) + 0.01)
+
+    nearby = blocks.smooth(members)
+    border = members @ nearby.T
+    contact = border / border.sum(axis=1, keepdims=True)
+    lead_at_border = (members @ (nearby * leads).T + 0.3 * mean) / (border + 0.3)
+    statistics = {
+        "divergence of the trees": np.log1p(_mutual(averaging @ tree_leads.T)),
+        "divergence of the pixels": np.log1p(_mutual(averaging @ pixel_leads.T)),
+        "separation": np.log(_mutual(mean) / spread + 0.1),
+        "size": np.log(np.maximum.outer(sizes, sizes).clip(max=_AMPLE_BLOCKS)),
+        "contact": np.maximum(contact, contact.T),
+        "compactness": np.minimum.outer(contact.diagonal(), contact.diagonal()),
+        "abruptness": (lead_at_border + lead_at_border.T) / (_mutual(mean) + 0.5),
+        "touching": border > 0,
+    }
+    return np.stack(list(statistics.values()), axis=-1)
+
+
+def _mutual(one_way: Floats) -> Floats:
+    return np.maximum(one_way + one_way.T, 0)

@@ -1,0 +1,91 @@
+"""A division of a sample's blocks into classes, each with a model trained on its own blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from texseg.arrays import Floats, Integers, Mask
+from texseg.methods.hmt import fusion
+from texseg.methods.hmt.blocks import Blocks
+from texseg.methods.hmt.likelihoods import pixel_tables
+from texseg.models import hmt
+
+MIN_CORE = 4  # blocks
+_RETRAIN_SHARE = 0.25  # a tree is retrained once this share of its blocks has changed
+_ITERATIONS = 3
+_TRAINING_TREES = 64
+_SIDES = [1, 3, 5, 7]  # of a 3 × 3 neighbourhood in reading order
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """A hidden Markov tree, the blocks it was trained on, and its log-likelihood of every block."""
+
+    model: Floats
+    trained_on: Mask
+    likelihoods: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Classes and what their models say of each block.
+
+    Attributes:
+        labels: Each block's class, from 0.
+        samples: `(class, block)`, the blocks that each class is trained on.
+        trees: Each class's tree.
+        pixel_likelihoods: `(class, block)`, of the blocks' values and patterns.
+    """
+
+    labels: Integers
+    samples: Mask
+    trees: list[Tree]
+    pixel_likelihoods: Floats
+
+    def __len__(self) -> int:
+        return len(self.trees)
+
+    @property
+    def tree_likelihoods(self) -> Floats:
+        return np.stack([tree.likelihoods for tree in self.trees])
+
+
+def train(blocks: Blocks, labels: Integers, samples: Mask, before: list[Tree | None]) -> Partition:
+    """Train each class on its `samples`, starting from the tree that it had `before`."""
+    trees = [_train_tree(blocks, *pair) for pair in zip(samples, before, strict=True)]
+    flat = blocks.histograms.reshape(len(blocks), -1)
+    counts = (samples.astype(np.float32) @ flat).reshape(len(samples), *blocks.histograms.shape[1:])
+    return Partition(
+        labels, samples, trees, pixel_tables(counts).reshape(len(samples), -1) @ flat.T
+    )
+
+
+def retrain(blocks: Blocks, labels: Integers, before: Partition) -> Partition:
+    """Train on the cores of new `labels`. Classes that have no blocks left are dropped."""
+    kept, labels = np.unique(labels, return_inverse=True)
+    members = labels == np.arange(len(kept))[:, None]
+    cores = members & in_core(blocks, labels)
+    samples = np.where(cores.sum(axis=1, keepdims=True) >= MIN_CORE, cores, members)
+    return train(blocks, labels, samples, [before.trees[k] for k in kept])
+
+
+def relabel(blocks: Blocks, partition: Partition, allowed: Integers) -> Integers:
+    """The best of the `allowed` classes for each block, by the fusion's rule for whole blocks."""
+    likelihoods = (partition.tree_likelihoods + partition.pixel_likelihoods)[allowed]
+    return allowed[
+        fusion.settle(fusion.temper(likelihoods, 0), None, 0, blocks.smooth).argmax(axis=0)
+    ]
+
+
+def in_core(blocks: Blocks, labels: Integers) -> Mask:
+    """Whether each block has the label of the four beside it."""
+    core: Mask = (labels[blocks.around[_SIDES]] == labels).all(axis=0)
+    return core
+
+
+def _train_tree(blocks: Blocks, sample: Mask, before: Tree | None) -> Tree:
+    if before and np.count_nonzero(sample ^ before.trained_on) <= _RETRAIN_SHARE * sample.sum():
+        return before
+    start = before.model if before else None
+    model = blocks.train(np.flatnonzero(sample), _ITERATIONS, start, _TRAINING_TREES)
+    return Tree(model, sample, hmt.log_likelihoods(blocks.trees, model)[0].sum(axis=(0, 1)))

@@ -1,0 +1,56 @@
+"""The first, too fine division of a sample: fuzzy clusters of its blocks."""
+
+import numpy as np
+from scipy import linalg
+
+from texseg.arrays import Floats
+from texseg.clustering.fuzzy import fuzzy_c_means, possibilistic_c_means
+from texseg.clustering.kmeans import seed_centres
+from texseg.methods.hmt.blocks import Blocks
+from texseg.methods.hmt.partition import Partition, train
+from texseg.models import hmt
+
+_GLOBAL_ITERATIONS = 4
+_HISTOGRAM_AXES = 12
+_DIMENSIONS = 6
+_RIDGE = 0.01
+_FCM_ITERATIONS = 10
+_TYPICAL = 0.5  # the share of a class's highest typicality that a training block must reach
+
+
+def first_partition(blocks: Blocks, count: int, rng: np.random.Generator) -> Partition:
+    """Up to `count` classes by fuzzy c-means, trained on the blocks that PCM finds typical."""
+    points = _describe(blocks, rng)
+    centres = fuzzy_c_means(points, seed_centres(points, count, rng), _FCM_ITERATIONS)
+    typicality = possibilistic_c_means(points, centres, iterations=0)
+    kept, labels = np.unique(typicality.argmax(axis=0), return_inverse=True)
+    own = typicality[kept] * (labels == np.arange(len(kept))[:, None])
+    return train(
+        blocks, labels, own >= _TYPICAL * own.max(axis=1, keepdims=True), [None] * len(kept)
+    )
+
+
+def _describe(blocks: Blocks, rng: np.random.Generator) -> Floats:
+    """Each neighbourhood, on the axes along which the sample varies most and neighbours least."""
+    model = blocks.train(np.arange(len(blocks)), _GLOBAL_ITERATIONS, most=256)
+    levels = hmt.log_likelihoods(blocks.trees, model, len(blocks.trees))
+    subtrees = np.stack([level.sum(axis=1) for level in levels])
+    by_level = -np.diff(subtrees, axis=0, append=0)
+    by_level /= 4.0 ** np.arange(len(levels))[:, None, None]
+
+    roots = np.sqrt(blocks.histograms.reshape(len(blocks), -1))
+    roots -= roots.mean(axis=0)
+    axes = rng.standard_normal((_HISTOGRAM_AXES, len(blocks)), np.float32)
+    for _ in range(2):  # power iterations towards the axes that vary most between regions
+        axes = blocks.smooth(np.linalg.qr((axes @ roots).T)[0].T @ roots.T)
+    features = np.concatenate([blocks.smooth(by_level.reshape(-1, len(blocks))), axes / 4])
+    features = (features - features.mean(axis=1, keepdims=True)).astype(np.float64)
+
+    right, below = blocks.around[5], blocks.around[7]
+    changes = np.hstack([features - features[:, step[step]] for step in (right, below)])
+    sizes = (changes**2).sum(axis=0)
+    changes /= np.sqrt(1 + sizes / (np.median(sizes) + 1e-9))  # the large ones cross a border
+    within = changes @ changes.T / len(blocks) + _RIDGE * np.eye(len(features))
+    _, vectors = linalg.eigh(features @ features.T / len(blocks), within)
+    points: Floats = np.round(features.T @ vectors[:, -_DIMENSIONS:], 2)
+    return points
