@@ -73,6 +73,18 @@ def class_numbers(values: Array, blank: int | None, name: str) -> tuple[Array, M
     return values if values.dtype.kind in "iu" else values.astype(np.int64), present
 
 
+def colour_codes(colours: Array) -> Array:
+    """One class number for each colour of `(3, y, x)`: 0xRRGGBB for 8-bit values.
+
+    A grey has the number of its level, so a grey map saved in colour keeps its numbers.
+    """
+    red, green, blue = colours.astype(np.int64)
+    base = 256 if colours.dtype == np.uint8 else 65536
+    codes = (red * base + green) * base + blue
+    codes[codes < base] += base**3  # pure blues make way for the greys
+    return np.where((red == green) & (green == blue), red, codes)
+
+
 def count_pairs(first: Array, second: Array) -> Integers:
     """Rows of a value of `first`, a value of `second` and how often they occur together."""
     if not first.size:

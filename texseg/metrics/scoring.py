@@ -8,7 +8,7 @@ from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.metrics.boundaries import boundary_scores
 from texseg.metrics.classes import class_scores
-from texseg.metrics.overlap import Overlap, class_numbers
+from texseg.metrics.overlap import Overlap, class_numbers, colour_codes
 from texseg.metrics.regions import region_scores
 
 MAX_WHOLE_PIXELS = 4096**2  # for the scores of regions and boundaries, which need the whole map
@@ -57,18 +57,6 @@ def evaluate(
         if boundaries:
             scores |= boundary_scores(*found, truths)
     return scores
-
-
-def colour_codes(colours: Array) -> Array:
-    """One class number for each colour of `(3, y, x)`: 0xRRGGBB for 8-bit values.
-
-    A grey has the number of its level, so a grey map saved in colour keeps its numbers.
-    """
-    red, green, blue = colours.astype(np.int64)
-    base = 256 if colours.dtype == np.uint8 else 65536
-    codes = (red * base + green) * base + blue
-    codes[codes < base] += base**3  # pure blues make way for the greys
-    return np.where((red == green) & (green == blue), red, codes)
 
 
 def _labeller_maps(truth: Array, shape: tuple[int, ...]) -> list[Array]:
