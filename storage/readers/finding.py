@@ -1,0 +1,216 @@
+"""Find the images below a path, glob or URL, without opening them."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from hashlib import blake2b
+from html import unescape
+from pathlib import Path
+
+from texseg.errors import TexsegError
+from texseg.storage.readers.formats import EXTENSIONS
+from texseg.storage.readers.listing import (
+    Entry,
+    Listing,
+    list_folder,
+    stat_file,
+    stat_tree,
+    zarr_metadata,
+)
+from texseg.storage.readers.location import Location
+from texseg.storage.readers.source import ImageFile
+
+# What GDAL reads beside an image, after its whole name or in place of its extension.
+_SIDECAR = re.compile(
+    r"(.+?)(?:(?:\.msk|\.ovr|\.aux\.xml)+|\.(?:aux|prj|wld|rpb|tab|[tjpb][fgp2]w|(?:tiff?|png|jpe?g)w)"
+    r"|_rpc\.txt)",
+    re.IGNORECASE,
+)
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def image_file(name: str, location: Location, entries: Sequence[Entry]) -> ImageFile:
+    """An image whose fingerprint covers every file in `entries`."""
+    versions = " ".join(f"{entry.size}:{entry.version}" for entry in entries)
+    return ImageFile(
+        name,
+        location,
+        blake2b(versions.encode(), digest_size=10).hexdigest(),
+        sum(entry.size for entry in entries),
+        max(entry.modified for entry in entries),
+        has_sidecars=len(entries) > 1,
+    )
+
+
+def locate(path: str | os.PathLike[str] | Location) -> ImageFile:
+    """The one image file or Zarr folder at a path or URL."""
+    location = path if isinstance(path, Location) else Location.parse(path)
+    file = Finder().one(location)
+    if file is None:
+        is_folder = location.is_local and Path(location.uri).is_dir()
+        raise TexsegError(
+            f"{location} " + ("is a folder, not an image" if is_folder else "does not exist")
+        )
+    return file
+
+
+class Finder:
+    """Walks inputs, and counts in `skipped` the files that it leaves out, by reason.
+
+    Args:
+        avoid: Folders not to enter.
+    """
+
+    def __init__(self, avoid: Sequence[Location] = ()) -> None:
+        self.skipped: Counter[str] = Counter()
+        self.vrt_members: dict[str, list[str]] = {}
+        self._avoid = {_real(folder) for folder in avoid}
+        self._folder = lru_cache(maxsize=8)(_read_folder)
+
+    def find(self, location: Location) -> Iterator[ImageFile]:
+        """The images of one input, in order of name. A path that exists is never a glob."""
+        if file := self.one(location):
+            yield file
+        elif self._is_folder(location):
+            yield from self._walk(location, "", None, ())
+        elif wildcard := _WILDCARD.search(location.uri):
+            root = replace(location, uri=location.uri[: wildcard.start()]).parent
+            pattern = location.uri[len(root.uri) :].strip("/").split("/")
+            while len(pattern) > 1 and self._is_folder(root.child(pattern[0])):
+                root = root.child(pattern.pop(0))  # a folder with brackets in its name
+            if self._is_folder(root):
+                yield from self._walk(root, "", pattern, ())
+        else:
+            raise TexsegError(f"{location} does not exist")
+
+    def one(self, location: Location) -> ImageFile | None:
+        """The file or Zarr folder at `location`, whatever its extension."""
+        if entry := stat_file(location):
+            try:
+                is_web = location.uri.startswith("http")
+                sidecars = {} if is_web else self._folder(location.parent)[1]
+            except (TexsegError, OSError):  # a file may be readable where listing is not allowed
+                sidecars = {}
+            return self._file(location.name, location, entry, sidecars)
+        if (
+            self._is_folder(location)
+            and zarr_metadata(location, self._folder(location)[0]) is not None
+        ):
+            return _zarr(location.name, location)
+        return None
+
+    def _is_folder(self, location: Location) -> bool:
+        if location.is_local:
+            return Path(location.uri).is_dir()
+        return not location.uri.startswith("http") and any(self._folder(location)[0])
+
+    def _walk(
+        self, folder: Location, prefix: str, pattern: list[str] | None, above: tuple[str, ...]
+    ) -> Iterator[ImageFile]:
+        real = _real(folder)
+        if real in self._avoid or real in above:
+            return
+        try:
+            listing, sidecars = self._folder(folder)
+        except TexsegError:
+            if not above:
+                raise
+            self.skipped["in a folder that cannot be read"] += 1
+            return
+        if above and (metadata := zarr_metadata(folder, listing)) is not None:
+            is_store = any("texseg" in key for key in metadata.get("attributes", ()))
+            if not is_store and _matches(prefix[:-1], pattern):
+                yield _zarr(prefix[:-1], folder)
+            return
+        for name in sorted([*listing.files, *listing.folders]):
+            path = prefix + name
+            if name.startswith(".") or name.lower() in _LITTER:
+                continue
+            if name not in listing.files:
+                if _matches(path, pattern, partly=True):
+                    yield from self._walk(folder.child(name), f"{path}/", pattern, (*above, real))
+            elif _matches(path, pattern):
+                if name.rpartition(".")[2].lower() in EXTENSIONS:
+                    yield self._file(path, folder.child(name), listing.files[name], sidecars)
+                elif not is_sidecar(name):
+                    self.skipped["not an image"] += 1
+
+    def _file(
+        self, name: str, location: Location, entry: Entry, sidecars: dict[str, list[Entry]]
+    ) -> ImageFile:
+        own = location.name.lower()
+        entries = [entry, *sidecars.get(own, ()), *sidecars.get(own.rpartition(".")[0], ())]
+        if own.endswith(".vrt"):
+            members = _vrt_members(location)
+            self.vrt_members[location.uri] = [member.uri for member in members]
+            entries += [stat_file(member) or Entry(0, 0, "missing") for member in members]
+        return image_file(name, location, entries)
+
+
+def is_sidecar(name: str) -> bool:
+    return bool(_SIDECAR.fullmatch(name))
+
+
+def _read_folder(folder: Location) -> tuple[Listing, dict[str, list[Entry]]]:
+    """A folder's listing, and its sidecars by the name or stem of their image."""
+    listing = list_folder(folder)
+    sidecars: dict[str, list[Entry]] = {}
+    for name in sorted(listing.files):
+        if name.rpartition(".")[2].lower() not in EXTENSIONS and (
+            match := _SIDECAR.fullmatch(name)
+        ):
+            sidecars.setdefault(match[1].lower(), []).append(listing.files[name])
+    return listing, sidecars
+
+
+def _zarr(name: str, folder: Location) -> ImageFile:
+    return replace(image_file(name, folder, [stat_tree(folder)]), is_zarr=True)
+
+
+def _real(folder: Location) -> str:
+    return os.path.realpath(folder.uri) if folder.is_local else folder.uri
+
+
+def _matches(path: str, pattern: list[str] | None, *, partly: bool = False) -> bool:
+    """Whether a glob takes this path or a folder above it; `partly`, or may take one below it."""
+    if not pattern:
+        return True
+    if not path:
+        return partly or pattern == ["**"]
+    first, _, rest = path.partition("/")
+    if pattern[0] == "**":
+        return _matches(path, pattern[1:], partly=partly) or _matches(rest, pattern, partly=partly)
+    same = first == pattern[0] or fnmatchcase(first.lower(), pattern[0].lower())
+    return same and _matches(rest, pattern[1:], partly=partly)
+
+
+def _vrt_members(vrt: Location) -> list[Location]:
+    """The files that a VRT names beside it or on the same disk."""
+    try:
+        with vrt.blamed(), vrt.open() as stream:
+            text = stream.read(1 << 26).decode(errors="replace")
+    except TexsegError:  # opening it will say why
+        return []
+    paths = dict.fromkeys(
+        map(unescape, re.findall(r"<Source(?:Filename|Dataset)[^>]*>([^<]+)<", text))
+    )
+    if vrt.is_local:
+        return [Location.parse(Path(vrt.parent.uri, path)) for path in paths]
+    return [vrt.parent.child(path) for path in paths if not re.match(r"/|\.\.|\w+:", path)]
+
+
+def has_changed(file: ImageFile) -> bool:
+    """Whether a file was written to, or removed, since it was found."""
+    if file.bands:
+        return any(has_changed(part) for _, part in file.bands)
+    if file.has_sidecars or file.is_zarr:
+        now = Finder().one(file.location)
+    else:  # spared the listing of its folder
+        entry = stat_file(file.location)
+        now = image_file(file.name, file.location, [entry]) if entry else None
+    return now is None or not file.fingerprint.startswith(now.fingerprint)

@@ -1,0 +1,116 @@
+"""Open one image of a file, as the reading settings say."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import replace
+from threading import Lock
+
+from texseg.errors import TexsegError
+from texseg.limits import MAX_PIXELS
+from texseg.methods.base import Window
+from texseg.read_settings import ReadSettings
+from texseg.storage.readers.appearance import in_colour, upright, with_bands
+from texseg.storage.readers.formats import list_series
+from texseg.storage.readers.info import ImageInfo
+from texseg.storage.readers.location import Location
+from texseg.storage.readers.regrid import cropped, resized, with_planes
+from texseg.storage.readers.source import ImageFile, Source
+from texseg.storage.readers.stored import Plane, Series
+
+_AS_IT_IS = ReadSettings()
+
+
+def count_series(file: ImageFile) -> int:
+    """How many images a file holds. The first has the file's name, the others `name#1` and on."""
+    if file.bands:
+        return 1
+    with file.location.blamed(), ExitStack() as stack:
+        return len(list_series(file, stack))
+
+
+def open_source(
+    file: ImageFile, series: int = 0, settings: ReadSettings = _AS_IT_IS, *, indices: bool = False
+) -> Source:
+    """Open an image. Its `read` may be called from any thread, and clips slices as NumPy does.
+
+    With `indices`, a palette image gives its indices, as a map of labels needs, not its colours.
+    Bad input raises `TexsegError`, here or in `read`; a fault of the storage raises `OSError`.
+    """
+    location = file.location
+    with location.blamed(), ExitStack() as stack:
+        if file.bands:
+            from texseg.storage.readers.scene import open_scene
+
+            found, settings = open_scene(file, settings, stack)
+        else:
+            listed = list_series(file, stack)
+            if not 0 <= series < len(listed):
+                raise TexsegError(f"{location} has series 0 to {len(listed) - 1}, not {series}")
+            found = listed[series]
+        source = _at_resolution(found, settings, location, indices)
+        if settings.planes:
+            source = with_planes(source, settings.planes, location)
+        whole = source.info
+        if settings.crop:
+            source = cropped(source, settings.crop, location)
+        if settings.mask:
+            from texseg.storage.readers.masks import masked
+
+            source = masked(source, whole, file, settings, stack)
+        return _guarded(source, location, stack.pop_all())
+
+
+def _at_resolution(
+    series: Series, settings: ReadSettings, location: Location, indices: bool
+) -> Source:
+    def open_level(level: int) -> Source:
+        stored = series.open(level)
+        stored = replace(stored, palette=None) if indices else stored
+        _check_size(stored.info, location)
+        source = upright(with_bands(in_colour(stored), settings, location), stored.orientation)
+        y, x = (full / part for full, part in zip(series.shapes[0], stored.info.shape, strict=True))
+        y, x = (x, y) if stored.orientation >= 5 else (y, x)
+        given = settings.pixel_size
+        size = (given * y, given * x) if given else source.info.pixel_size
+        return Source(
+            replace(source.info, to_file=(x, 0, 0, 0, y, 0), pixel_size=size), source.read
+        )
+
+    level = min(settings.level, len(series.shapes) - 1)
+    source = open_level(level)
+    shrink = (2.0 ** (settings.level - level),) * 2
+    if settings.resolution:
+        if not source.info.pixel_size:
+            raise TexsegError(
+                f"{location} does not give its pixel size, which --resolution needs; "
+                "give it with --pixel-size, or use --level"
+            )
+        shrink = tuple(settings.resolution / size for size in source.info.pixel_size)  # type: ignore[assignment]
+    height, width = (max(round(n / k), 1) for n, k in zip(source.info.shape, shrink, strict=True))
+    _check_size(replace(source.info, height=height, width=width), location)
+    fine_enough = [k for k, shape in enumerate(series.shapes) if math.prod(shape) >= height * width]
+    if fine_enough and fine_enough[-1] > level:
+        source = open_level(fine_enough[-1])
+    return resized(source, height, width)
+
+
+def _check_size(info: ImageInfo, location: Location) -> None:
+    if not info.height * info.width * min(info.plane_shape, default=1) > 0:
+        raise TexsegError(f"{location} has no pixels: one of its axes has length 0")
+    if info.height * info.width > MAX_PIXELS:
+        raise TexsegError(
+            f"{location} claims {info.width:,} × {info.height:,} pixels, and the limit is "
+            f"{MAX_PIXELS:,} in a plane; check its header"
+        )
+
+
+def _guarded(source: Source, location: Location, resources: ExitStack) -> Source:
+    lock = Lock()
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Window:
+        rows = slice(*rows.indices(source.info.height)[:2])
+        columns = slice(*columns.indices(source.info.width)[:2])
+        with lock, location.blamed():
+            return source.read(plane, rows, columns)
+
+    return Source(source.info, read, resources)

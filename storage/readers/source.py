@@ -1,0 +1,62 @@
+"""An open image, and the file that it comes from."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Self
+
+from texseg.methods.base import Window
+from texseg.storage.readers.info import ImageInfo
+from texseg.storage.readers.location import Location
+from texseg.storage.readers.stored import Plane
+
+
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    """A file, Zarr folder or set of band files that holds images. It can be sent to a worker.
+
+    Attributes:
+        name: Its path below the input folder.
+        location: For band files, their folder and the scene's name.
+        fingerprint: Changes when the file, a sidecar or a band file does.
+        size: Bytes, of all those files.
+        modified: The latest change to any of them, in seconds since 1970.
+        bands: Each band file, after its band's name.
+        has_sidecars: Whether it has a mask, overviews or georeferencing in files beside it.
+        is_zarr: Whether it is a Zarr folder.
+    """
+
+    name: str
+    location: Location
+    fingerprint: str
+    size: int
+    modified: float
+    bands: tuple[tuple[str, "ImageFile"], ...] = ()
+    has_sidecars: bool = False
+    is_zarr: bool = False
+
+    @property
+    def uri(self) -> str:
+        return self.location.uri
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An open image. Close it, or use it in a `with` block.
+
+    Attributes:
+        read: Takes a plane of `info.each_plane()`, rows and columns. Pixels are the file's values.
+    """
+
+    info: ImageInfo
+    read: Callable[[Plane, slice, slice], Window]
+    resources: ExitStack = field(default_factory=ExitStack, repr=False)
+
+    def close(self) -> None:
+        self.resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

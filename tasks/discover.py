@@ -1,0 +1,133 @@
+"""The first stage: turn inputs into a list of image files, without opening any."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from hashlib import blake2b
+
+from texseg.read_settings import ReadSettings
+from texseg.storage.readers.finding import Finder, image_file, is_sidecar
+from texseg.storage.readers.listing import Entry
+from texseg.storage.readers.location import Location
+from texseg.storage.readers.source import ImageFile
+
+Input = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The files to process, with distinct names and URIs, and a count of the rest by reason."""
+
+    files: list[ImageFile]
+    skipped: dict[str, int]
+
+
+def discover(
+    inputs: Iterable[Input], settings: ReadSettings, *, store: Input | None = None
+) -> Discovery:
+    """List the images in files, folders, globs and URLs, passing over the output `store`.
+
+    Raises:
+        TexsegError: If an input does not exist.
+    """
+    avoid = [Location.parse(path) for path in (store, settings.mask) if path]
+    finder = Finder(avoid)
+    skipped = finder.skipped
+    found: dict[str, ImageFile] = {}
+    for path in inputs:
+        for file in finder.find(Location.parse(path)):
+            found.setdefault(file.uri, file)
+    files = []
+    for file in found.values():
+        if is_sidecar(file.location.name) or file.location in avoid:
+            continue  # a shell's `*` names these too
+        if _is_chosen(file.name, settings):
+            files.append(file)
+        else:
+            skipped["left out by --include or --exclude"] += 1
+    members = {uri for file in files for uri in finder.vrt_members.get(file.uri, ())}
+    if members:
+        skipped["part of a VRT"] += sum(file.uri in members for file in files)
+        files = [file for file in files if file.uri not in members]
+    if settings.band_pattern:
+        files = _join_bands(files, settings.band_pattern, skipped)
+    if settings.mask:
+        files = _with_mask_versions(files, Location.parse(settings.mask))
+    return Discovery(_with_distinct_names(files), dict(+skipped))
+
+
+def suffixed(name: str, uri: str) -> str:
+    """The name of the source at `uri` when another source has `name`. The same in every run."""
+    return f"{name}~{blake2b(os.fsencode(uri), digest_size=4).hexdigest()}"
+
+
+def _is_chosen(name: str, settings: ReadSettings) -> bool:
+    """A pattern may match the whole name, the file's own name, or a folder on the way."""
+    if not settings.include and not settings.exclude:
+        return True
+    parts = name.lower().split("/")
+    texts = {*parts, *("/".join(parts[: n + 1]) for n in range(len(parts)))}
+
+    def matches(patterns: Sequence[str]) -> bool:
+        folded = [pattern.lower().strip("/") for pattern in patterns]
+        folded += [pattern.removeprefix("**/") for pattern in folded]
+        return any(text == each or fnmatchcase(text, each) for each in folded for text in texts)
+
+    return (not settings.include or matches(settings.include)) and not matches(settings.exclude)
+
+
+def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> list[ImageFile]:
+    """One image for each scene. Without `{scene}` in the pattern, each `*` stands for it."""
+    named = "{scene}" in pattern
+    wildcards = {"{band}": "(?P<band>[^/]+?)", "{scene}": "([^/]+)", "?": "[^/]"}
+    wildcards["*"] = "[^/]*" if named else "([^/]*)"
+    pieces = re.split(r"(\{band\}|\{scene\}|\*|\?)", pattern)
+    expression = "".join(wildcards.get(piece) or re.escape(piece) for piece in pieces)
+    search = re.compile(f"(?<=/){expression}$", re.IGNORECASE).search
+    scenes: dict[str, list[tuple[str, ImageFile]]] = {}
+    names = {}
+    for file in files:
+        match = search(file.uri)
+        if not match:
+            skipped["no match for --band-pattern"] += 1
+            continue
+        band = match.re.groupindex["band"]
+        scene = "_".join(text for n, text in enumerate(match.groups(), 1) if text and n != band)
+        uri = (file.uri[: match.start()] + scene).rstrip("/")
+        folder = file.name[: max(len(file.name) - len(match[0]), 0)]
+        names[uri] = (folder + scene).rstrip("/") or uri.rpartition("/")[2]
+        scenes.setdefault(uri, []).append((match["band"], file))
+    joined = []
+    for uri, bands in scenes.items():
+        bands.sort(key=lambda band: re.sub(r"\d+", lambda n: n[0].zfill(8), band[0]))
+        entries = [Entry(file.size, file.modified, band + file.fingerprint) for band, file in bands]
+        location = replace(bands[0][1].location, uri=uri)
+        joined.append(replace(image_file(names[uri], location, entries), bands=tuple(bands)))
+    return joined
+
+
+def _with_mask_versions(files: list[ImageFile], mask: Location) -> list[ImageFile]:
+    """Make a changed mask count as a changed image."""
+    from texseg.storage.readers.masks import mask_finder
+
+    find = mask_finder(mask)
+    return [
+        replace(file, fingerprint=f"{file.fingerprint}+{own.fingerprint}")
+        if (own := find(file))
+        else file
+        for file in files
+    ]
+
+
+def _with_distinct_names(files: list[ImageFile]) -> list[ImageFile]:
+    taken, distinct = set(), []
+    for file in files:
+        # A file name that is not valid Unicode could be neither stored nor printed.
+        name = os.fsencode(file.name).decode(errors="backslashreplace")
+        name = suffixed(name, file.uri) if name in taken else name
+        taken.add(name)
+        distinct.append(file if name == file.name else replace(file, name=name))
+    return distinct

@@ -1,0 +1,135 @@
+"""The settings that say which files are images, and which of their pixels are used."""
+
+import re
+from os import PathLike, fspath
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+METRES = {
+    **dict.fromkeys(("km", "kilometer", "kilometre"), 1e3),
+    **dict.fromkeys(("m", "meter", "metre"), 1.0),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e-2),
+    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e-3),
+    **dict.fromkeys(("um", "µm", "μm", "micron", "micrometer", "micrometre"), 1e-6),
+    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1e-9),
+    **dict.fromkeys(("å", "angstrom"), 1e-10),
+    **dict.fromkeys(("pm", "picometer", "picometre"), 1e-12),
+    **dict.fromkeys(("ft", "foot", "feet"), 0.3048),
+    **dict.fromkeys(("in", "inch"), 0.0254),
+}
+
+
+def metres_in(unit: object) -> float | None:
+    """The length of a unit such as `µm` or `microns`; None if it is not a known length."""
+    return METRES.get(str(unit).strip().lower().removesuffix("s"))
+
+
+def _length(value: Any) -> Any:
+    match = isinstance(value, str) and re.fullmatch(r"\s*([\d.]+(?:e[-+]?\d+)?)\s*(\D+)", value)
+    if not match or not match[2].strip():
+        return value
+    unit = metres_in(match[2])
+    if unit is None:
+        raise ValueError(f"{match[2]!r} is not a unit of length; write it like 10m or 0.5um")
+    return float(match[1]) * unit
+
+
+def _items(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    items = [item.strip() for item in value.split(",")]
+    return [int(item) if re.fullmatch(r"[-+]?\d+", item) else item for item in items]
+
+
+def _patterns(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+Length = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_length)]
+Bands = Annotated[tuple[int | str, ...], Field(min_length=1), BeforeValidator(_items)]
+Crop = Annotated[tuple[int, int, int, int], BeforeValidator(_items)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_patterns)]
+
+
+class ReadSettings(BaseModel):
+    """How inputs are found and read. Every field also accepts the text typed at a shell."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+
+    bands: Bands | None = Field(
+        None, description="The bands to use, by number from 1 or by name: 4,3,2 or red,nir."
+    )
+    nodata: float | None = Field(
+        None, description="A fill value that the files do not declare, such as 0."
+    )
+    mask: Annotated[str, BeforeValidator(_text)] | None = Field(
+        None,
+        description="Use only the pixels where this raster is not 0, or inside these polygons. "
+        "A folder holds a mask for each image, named like it.",
+    )
+    invert_mask: bool = Field(
+        False, description="Leave out what the mask marks, as for a cloud mask."
+    )
+    crop: Crop | None = Field(
+        None,
+        description="Use only X,Y,WIDTH,HEIGHT, in pixels of the full image. A size of 0 or less "
+        "counts back from the far edge: 0,0,0,-60 drops the last 60 rows.",
+    )
+    level: int = Field(
+        0, ge=0, le=30, description="The pyramid level. Each level that a file lacks halves it."
+    )
+    resolution: Length | None = Field(
+        None, description="Resample to this pixel size, such as 20m or 2um."
+    )
+    pixel_size: Length | None = Field(
+        None, description="The size of the files' pixels, such as 0.5um, in place of their own."
+    )
+    planes: str | None = Field(
+        None, description="The planes of a stack to use, counted from 0: z=3 or t=0,z=0:20:5."
+    )
+    include: Patterns = Field((), description="Take only files that match, such as '*.tif'.")
+    exclude: Patterns = Field((), description="Pass over files or folders that match.")
+    band_pattern: str | None = Field(
+        None, description="Join files that hold one band each, such as '{scene}_{band}.TIF'."
+    )
+
+    @field_validator("planes")
+    @classmethod
+    def _check_planes(cls, text: str | None) -> str | None:
+        plane_slices(text)
+        return text
+
+    @field_validator("band_pattern")
+    @classmethod
+    def _check_band_pattern(cls, text: str | None) -> str | None:
+        if text is not None and (text.count("{band}") != 1 or text.count("{scene}") > 1):
+            raise ValueError(f"{text!r} must hold {{band}} once, as in '{{scene}}_{{band}}.TIF'")
+        return text
+
+    @model_validator(mode="after")
+    def _check_reading(self) -> Self:
+        if self.level and self.resolution:
+            raise ValueError("level and resolution both set the pixel size; give one of them")
+        if self.invert_mask and self.mask is None:
+            raise ValueError("invert_mask needs a mask")
+        if self.crop and min(self.crop[:2]) < 0:
+            raise ValueError(f"the crop {self.crop} must start at X and Y of 0 or more")
+        return self
+
+
+def plane_slices(text: str | None) -> dict[str, slice]:
+    """Parse `t=0,z=0:20:5`. A choice with no axis named is keyed by the empty string."""
+    slices = {}
+    for part in text.split(",") if text else ():
+        match = re.fullmatch(r"(?:(\w+)=)?(?:(\d+)|(\d*):(\d*)(?::([1-9]\d*))?)", part.strip())
+        if not match or (axis := (match[1] or "").lower()) in slices:
+            raise ValueError(f"{text!r} is no choice of planes; write it like z=3 or t=0,z=0:20:5")
+        start, stop, step = (int(number) if number else None for number in match.groups()[2:])
+        one = match[2] and slice(int(match[2]), int(match[2]) + 1)
+        slices[axis] = one or slice(start, stop, step)
+    return slices
