@@ -3,3 +3,5 @@
 
 class TexsegError(ValueError):
     """Input that cannot be used. The message names the value, the cause and the remedy."""
+
+    exit_status = 2  # a wrong call

@@ -1,24 +1,53 @@
 """The typed settings that feed the CLI, the API and the flow parameters."""
 
-from typing import Annotated, Literal, Self
+import re
+from collections.abc import Mapping
+from os import PathLike, fspath
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from texseg.errors import TexsegError
 from texseg.limits import MAX_CLASSES
+from texseg.read_settings import ReadSettings
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def _count_or_range(value: Any) -> Any:
+    if isinstance(value, range):
+        return value.start, value.stop - 1
+    match = isinstance(value, str) and re.fullmatch(r"(\d+) *(?:[-:,]|\.\.) *(\d+)", value)
+    return (
+        match.groups() if match else None if isinstance(value, str) and value == "auto" else value
+    )
+
+
+def _path_text(value: Any) -> Any:
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+def _several(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
 
 Method = Literal["auto", "hmt", "ns-nsct"]
 Preset = Literal["texture", "scene", "photo"]
 ClassCount = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
+Classes = Annotated[
+    ClassCount | tuple[ClassCount, ClassCount] | None, BeforeValidator(_count_or_range)
+]
+Place = Annotated[str, Field(min_length=1), BeforeValidator(_path_text)]
 
 
 class MethodSettings(BaseModel):
     """Everything that decides what a fit learns."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     method: Method = Field("auto", description="The segmentation method.")
-    classes: ClassCount | tuple[ClassCount, ClassCount] | None = Field(
-        None, description="The number of classes, or the range to search. Found if left out."
+    classes: Classes = Field(
+        None, description="The number of classes, or a range to search, such as 2-6. Else found."
     )
     preset: Preset = Field("texture", description="Named settings of the auto method's controls.")
     scale: int | None = Field(
@@ -52,3 +81,91 @@ class MethodSettings(BaseModel):
         if isinstance(self.classes, int):
             return self.classes, self.classes
         return self.classes or default
+
+
+class ClusterSettings(BaseModel):
+    """Where the work is done. It does not change the results."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    workers: int | None = Field(
+        None, ge=0, le=1024, description="Local worker processes; one a core if left out."
+    )
+    scheduler: Place | None = Field(None, description="The address of a Dask scheduler to use.")
+
+    @model_validator(mode="after")
+    def _check_cluster(self) -> Self:
+        if self.workers is not None and self.scheduler:
+            raise ValueError("workers starts a cluster and scheduler names one; give one of them")
+        return self
+
+
+class ImageSettings(ReadSettings, MethodSettings):
+    """Everything about segmenting one image."""
+
+    tile: int | None = Field(None, ge=16, le=16384, description="The side of a tile, in pixels.")
+
+
+class FitSettings(ClusterSettings, ReadSettings, MethodSettings):
+    """Everything about learning one model from many files."""
+
+    examples: Place | None = Field(
+        None,
+        description="Teach the classes: a folder of label maps named like the images (0 is "
+        "unmarked), or one with a folder of sample images for each class.",
+    )
+
+    @property
+    def regrids(self) -> bool:
+        """Whether images are read on another grid than their files', and so their label maps'."""
+        return bool(self.crop or self.level or self.resolution)
+
+
+class RunSettings(FitSettings, ImageSettings):
+    """Everything about a run over an archive. What is left unset comes from the store."""
+
+    shared: bool = Field(False, description="Learn one model for all images, or use the store's.")
+    model: Place | None = Field(None, description="Only label, with this saved model.")
+    refit: bool = Field(
+        False, description="Learn the shared model again. Classes that persist keep their numbers."
+    )
+    truth: Place | None = Field(
+        None, description="Score against the label maps in this folder, named like the images."
+    )
+    ignore: int | None = Field(None, description="The value in the truth that is not scored.")
+    keep: Annotated[tuple[Literal["features"], ...], BeforeValidator(_several)] = Field(
+        (), description="Also store the NSCT subbands and the HMT log-likelihoods."
+    )
+    pixels: bool = Field(True, description="Whether the store keeps a copy of the pixels.")
+    overwrite: bool = Field(False, description="Replace results made with other settings.")
+    moved_from: Place | None = Field(
+        None, description="Where the input folder was before, if it is the same archive."
+    )
+    track: bool = Field(False, description="Run as a Prefect flow, even with no API configured.")
+    dry_run: bool = Field(False, description="Show what would be done, and write nothing.")
+
+    @model_validator(mode="after")
+    def _check_legend(self) -> Self:
+        if self.model and (self.shared or self.refit or self.examples):
+            raise ValueError("model only labels, so it cannot go with shared, refit or examples")
+        return self
+
+
+def checked(kind: type[S], values: Mapping[str, Any]) -> S:
+    """Settings of this kind, or a `TexsegError` that says what is wrong with `values`."""
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            message = f"there is no such option; choose from {', '.join(kind.model_fields)}"
+        if first["loc"]:
+            name = str(first["loc"][0])
+            message = f"{name}={values[name]!r}: {message[0].lower()}{message[1:]}"
+        raise TexsegError(message) from None
+
+
+def values_of(kind: type[BaseModel], settings: BaseModel) -> dict[str, Any]:
+    """The part of `settings` that belongs to `kind`, without the defaults, as JSON values."""
+    return settings.model_dump(mode="json", include=set(kind.model_fields), exclude_defaults=True)

@@ -1,1 +1,51 @@
-"""The command line."""
+"""The command line. A command imports what it needs when it runs, so that help comes quickly."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from texseg import __version__
+from texseg.cli import classes, demo, fit, segment, status
+from texseg.errors import TexsegError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they show local variables, which may hold credentials
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (demo.demo, segment.segment, fit.fit, classes.classes, status.status):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"texseg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Divide images into classes of like colour and texture, with no labels and no class count.
+
+    Exit status: 0 all done, 1 some images failed or the run had to stop, 2 a wrong call.
+    """
+
+
+def main() -> None:
+    for library in ("OMP", "OPENBLAS", "MKL"):  # idle BLAS threads only slow the start
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as for Ctrl-C
+    try:
+        app(prog_name="texseg")
+    except TexsegError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,24 @@
+"""The catalog of a store, as a table."""
+
+from os import PathLike
+
+import pandas as pd
+
+from texseg.storage.bucket import Bucket
+from texseg.storage.journal import Record, read_state
+
+_COUNTS = ("height", "width", "planes", "bands", "classes")
+_FIRST = ("status", "group", "source", "series", "error", "note")
+
+
+def open_catalog(store: str | PathLike[str]) -> pd.DataFrame:
+    """A row for each image, indexed by name. docs/store.md describes the columns."""
+    state = read_state(Bucket.at(store))
+    records = sorted(state.records.values(), key=lambda record: record.name)
+    table = pd.DataFrame(records, columns=list(Record._fields)).set_index("name")
+    table = table[[*_FIRST, *_COUNTS, "novelty", "model", "seconds", "finished"]]
+    table = table.astype(dict.fromkeys(_COUNTS, "Int64") | {"novelty": float, "seconds": float})
+    table["finished"] = pd.to_datetime(table["finished"], utc=True)
+    table["outdated"] = pd.Series(map(state.outdated, records), table.index, bool)
+    scores = pd.DataFrame([record.scores or {} for record in records], table.index, dtype=float)
+    return table.join(scores.drop(columns="classes", errors="ignore"))

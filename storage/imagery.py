@@ -1,0 +1,128 @@
+"""The kind of image that a model was fitted on, and whether another image is of that kind."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod, sqrt
+from typing import Self
+
+import numpy as np
+
+from texseg.arrays import Floats
+from texseg.errors import TexsegError
+from texseg.methods.base import Window
+from texseg.storage.readers import ImageInfo
+from texseg.transforms.intensity import probe_pixels, value_range
+
+PHYSICAL = "physical"  # the encoding of values to which a declared scale and offset are applied
+_SIZE_TOLERANCE = 1.1  # a tenth of scale is well within the octave that a subband spans
+_GENERIC = re.compile(r"(band|channel)?[ _:]?[\d:]+|red|green|blue|gr[ae]y")  # given by programs
+
+
+def encoding_of(info: ImageInfo) -> str:
+    """What the values that reach a method are: `PHYSICAL`, "float" or the integer type."""
+    if info.scales:
+        return PHYSICAL
+    return "float" if np.dtype(info.dtype).kind == "f" else np.dtype(info.dtype).name
+
+
+def pixel_size_of(info: ImageInfo) -> float | None:
+    """The side in metres of a square with the area of one pixel."""
+    return sqrt(prod(info.pixel_size)) if info.pixel_size else None
+
+
+@dataclass(frozen=True)
+class Imagery:
+    """Bands, values and scale.
+
+    Attributes:
+        bands: Their names; a number, as text, for one that has none.
+        values: The range of all but the most extreme, after any declared scale and offset.
+        pixel_size: In metres, if known.
+    """
+
+    bands: tuple[str, ...]
+    encoding: str
+    values: tuple[float, float]
+    pixel_size: float | None
+
+    @classmethod
+    def of(cls, info: ImageInfo, sample: Sequence[Window]) -> Self:
+        return cls(info.bands, encoding_of(info), value_range(_probes(sample)), pixel_size_of(info))
+
+    def choose_bands(self, name: str, info: ImageInfo, chosen: bool) -> tuple[str, ...]:
+        """The image's bands that stand for these, in order: by name, or else by position.
+
+        Args:
+            chosen: Whether the user chose the image's bands, and so vouches for them.
+        """
+        own = {band.casefold(): band for band in info.bands}
+        named = [band for band in self.bands if not band.isdigit()]
+        same_count = len(info.bands) == len(self.bands)
+        if named and (same_count or len(named) == len(self.bands)):
+            matches = tuple(own[band.casefold()] for band in self.bands if band.casefold() in own)
+            if len(set(matches)) == len(self.bands):
+                return matches
+        if same_count and (chosen or not self._names_differ(info.bands)):
+            return info.bands
+        raise TexsegError(
+            f"{name} has {_listed(info.bands)} but the model was fitted on {_listed(self.bands)}; "
+            "choose them with --bands, or fit a model to images like this one"
+        )
+
+    def check_pixel_size(self, name: str, info: ImageInfo) -> None:
+        size, own = pixel_size_of(info), self.pixel_size
+        if size and own and max(size / own, own / size) > _SIZE_TOLERANCE:
+            raise TexsegError(
+                f"{name} has pixels of {length_text(size)} but the model was fitted on "
+                f"{length_text(own)}; resample it with --resolution {length_text(own, '')}"
+            )
+
+    def check_values(self, name: str, info: ImageInfo, sample: Sequence[Window]) -> None:
+        """Refuse values on another scale. A merely dark or bright image shows up as novel."""
+        encoding = encoding_of(info)
+        if encoding == self.encoding == "uint8" or not (probes := _probes(sample)).size:
+            return
+        low, high = value_range(probes) if np.ptp(probes) else (probes.flat[0],) * 2
+        reach, own_reach = max(-low, high), max(-self.values[0], self.values[1])
+        if encoding == self.encoding:
+            too_low = encoding in ("float", PHYSICAL) and low < high and reach < own_reach / 64
+            unsuitable = too_low or reach > 8 * own_reach
+        else:
+            ceiling = 255 if encoding == "uint8" else reach
+            gap = max(low - self.values[1], self.values[0] - high)
+            unsuitable = (
+                reach > 4 * (255 if self.encoding == "uint8" else own_reach)
+                or (low < high and ceiling < own_reach / 8)
+                or gap > 2 * (self.values[1] - self.values[0])
+            )
+        if unsuitable:
+            raise TexsegError(
+                f"{name} has values from {low:.5g} to {high:.5g} ({encoding}) but the model was "
+                f"fitted on {self.values[0]:.5g} to {self.values[1]:.5g} ({self.encoding}); "
+                "declare its scale and offset, or fit a model to images like this one"
+            )
+
+    def _names_differ(self, bands: tuple[str, ...]) -> bool:
+        """Whether the names say that position is no guide."""
+        ours, theirs = ([band.casefold() for band in side] for side in (self.bands, bands))
+        return any(
+            a != b and not a.isdigit() and (a in theirs or not any(map(_GENERIC.fullmatch, (a, b))))
+            for a, b in zip(ours, theirs, strict=True)
+        )
+
+
+def length_text(metres: float, space: str = " ") -> str:
+    """A length in the unit that suits it."""
+    units = (("km", 1e3), ("m", 1.0), ("mm", 1e-3), ("um", 1e-6))
+    unit, size = next((each for each in units if metres >= each[1] / 10), ("nm", 1e-9))
+    return f"{metres / size:.4g}{space}{unit}"
+
+
+def _probes(sample: Sequence[Window]) -> Floats:
+    return probe_pixels([(window.pixels, window.valid) for window in sample], count=2048)
+
+
+def _listed(bands: tuple[str, ...]) -> str:
+    count = f"{len(bands)} band{'s' * (len(bands) != 1)}"
+    return count if all(band.isdigit() for band in bands) else f"{count} ({', '.join(bands[:16])})"

@@ -1,0 +1,26 @@
+"""How far a store has got."""
+
+from collections import Counter
+from typing import Any
+
+from texseg.storage.bucket import Bucket
+from texseg.storage.journal import read_state
+from texseg.storage.lock import holder_of
+
+
+def read_status(bucket: Bucket) -> dict[str, Any]:
+    """Counts, failures and settings, as JSON values. docs/archives.md describes each key."""
+    state = read_state(bucket)
+    records = sorted(state.records.values(), key=lambda record: record.name)
+    counts = Counter(record.status for record in records)
+    holder = holder_of(bucket, state.header.run)
+    return {
+        "store": bucket.uri,
+        "running": holder and {"host": holder["host"], "pid": holder["pid"]},
+        **{status: counts[status] for status in ("done", "failed", "pending")},  # type: ignore[index]
+        "outdated": sum(map(state.outdated, records)),
+        "model": state.header.model,
+        "settings": state.header.settings or {},
+        "failures": {each.name: each.error for each in records if each.status == "failed"},
+        "pending_images": [each.name for each in records if each.status == "pending"],
+    }

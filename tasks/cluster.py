@@ -1,0 +1,179 @@
+"""The places where tasks run: this process, a local Dask cluster or an existing one."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import psutil
+
+from texseg.errors import TexsegError
+from texseg.settings import ClusterSettings
+from texseg.tasks.engine import Batch, WorkerDied
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_WORKER_BYTES = 1.5e9  # what a worker needs at most
+_TASKS_A_THREAD = 2  # one running, and one ready to start
+_CENSUS_SECONDS = 5  # between counts of the workers, which may join and leave
+_WORKER_WAIT_SECONDS = 60
+
+_LOCAL_CONFIG = {
+    "distributed.scheduler.allowed-failures": 1,  # the engine then finds the task to blame
+    # The memory is the tasks' own, so there is nothing to spill, and a pause would never end.
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    # Dask's default returns memory to the system at once, which makes FFT work half as slow again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+}
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+class InProcess:
+    """Runs each batch at once, which for one small image is quicker than starting a cluster."""
+
+    slots = 1
+    dashboard = None
+
+    def submit(self, stage: str, batch: Batch, notify: Callable[[Any], None]) -> Any:
+        self._result = batch()
+        notify(batch)
+        return batch
+
+    def result(self, handle: Any) -> tuple[list[Any], float]:
+        return self._result
+
+
+class DaskCluster:
+    """Runs each batch as one Dask task, named after its stage."""
+
+    def __init__(self, client: "Client") -> None:
+        self._client = client
+        self._futures: set[Any] = set()
+        self._threads, self._counted = 1, -float("inf")
+        self.dashboard: str | None = client.dashboard_link
+
+    @property
+    def slots(self) -> int:
+        if time.monotonic() - self._counted > _CENSUS_SECONDS:
+            with suppress(OSError):  # the tasks report a lost scheduler
+                self._threads = max(sum(self._client.nthreads().values()), 1)
+            self._counted = time.monotonic()
+        return _TASKS_A_THREAD * self._threads
+
+    def submit(self, stage: str, batch: Batch, notify: Callable[[Any], None]) -> Any:
+        future = self._client.submit(batch, key=f"{stage}-{uuid4().hex}", pure=False)
+        self._futures.add(future)
+        future.add_done_callback(notify)
+        return future
+
+    def result(self, handle: Any) -> tuple[list[Any], float]:
+        from distributed import KilledWorker
+
+        self._futures.discard(handle)
+        try:
+            outcome: tuple[list[Any], float] = handle.result()
+        except KilledWorker:
+            raise WorkerDied(WorkerDied.CAUSE) from None
+        except CancelledError:
+            raise TexsegError("the Dask scheduler was lost; run the same command again") from None
+        return outcome
+
+    def cancel(self) -> None:
+        if self._futures and self._client.status == "running":
+            self._client.cancel(list(self._futures))
+
+
+@contextmanager
+def open_cluster(
+    settings: ClusterSettings, client: "Client | None" = None
+) -> Iterator[InProcess | DaskCluster]:
+    """The cluster of `client`, or else the one that `settings` ask for."""
+    if client is None and settings.workers == 0:
+        yield InProcess()
+        return
+    with ExitStack() as stack:
+        if client is None:
+            address = settings.scheduler
+            client = stack.enter_context(_connect(address) if address else _start(settings.workers))
+        cluster = DaskCluster(client)
+        stack.callback(cluster.cancel)
+        yield cluster
+
+
+@contextmanager
+def _connect(address: str) -> Iterator["Client"]:
+    from distributed import Client
+
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TexsegError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+        except TimeoutError:
+            raise TexsegError(f"the Dask scheduler at {address} has no workers") from None
+        yield client
+
+
+@contextmanager
+def _start(workers: int | None) -> Iterator["Client"]:
+    import warnings
+
+    import dask.config
+    from dask.system import CPU_COUNT
+    from distributed import Client, LocalCluster
+    from distributed.system import MEMORY_LIMIT
+
+    workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)), 1)
+    with dask.config.set(_LOCAL_CONFIG), ExitStack() as stack:
+        with _ctrl_c_deferred(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Port .* is already in use")  # another is taken
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:8787",
+                silence_logs=logging.CRITICAL + 1,  # the run reports what fails
+                preload=[_IGNORE_CTRL_C],
+            )
+            stack.enter_context(cluster)
+            stack.callback(_kill_workers, cluster)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        yield client
+
+
+def _kill_workers(cluster: Any) -> None:
+    """End the workers now. They hold nothing, and a task in compiled code would not stop."""
+    from distributed import Status
+
+    for nanny in cluster.workers.values():
+        status, nanny.status = nanny.status, Status.closing_gracefully  # so it is not restarted
+        if status == Status.running and nanny.pid:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(nanny.pid).kill()
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Hold back SIGINT. Workers started meanwhile inherit that, and leave Ctrl-C to the driver."""
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # starting it later would let the signal through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,0 +1,111 @@
+"""Learn the model of one image, and turn any sample into a model with a legend."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from texseg import methods
+from texseg.arrays import Array
+from texseg.errors import TexsegError
+from texseg.legend import Legend
+from texseg.methods import sampling
+from texseg.methods.base import Window
+from texseg.settings import MethodSettings, values_of
+from texseg.storage.imagery import Imagery
+from texseg.storage.model import PATCH, Model
+from texseg.storage.readers import ImageInfo, Source
+from texseg.tasks.sources import PlaneRaster
+from texseg.tasks.threads import one_blas_thread
+from texseg.transforms.intensity import rescale
+
+SURVEYED_PLANES = 256  # of one stack, evenly spread
+_PATCHES = 6  # for each class
+
+
+def sample_stack(source: Source, seed: int) -> list[Window]:
+    """The sample for one model of all the planes of an image."""
+    rasters = [PlaneRaster(source, plane) for plane in source.info.each_plane()]
+    if len(rasters) == 1:
+        return sampling.sample_image(rasters[0], seed)
+    numbers = spread(len(rasters), SURVEYED_PLANES)
+    found = sampling.merge_surveys(sampling.survey(rasters[k], k, seed) for k in numbers)
+    spots = sampling.choose_spots(found) or [sampling.Spot(0, slice(0, 1), slice(0, 1))]
+    return [rasters[spot.source].read(spot.rows, spot.columns) for spot in spots]
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` of the numbers below `count`, evenly spaced."""
+    return [k * count // min(count, most) for k in range(min(count, most))]
+
+
+def fit_sample(sample: Sequence[Window], info: ImageInfo, settings: MethodSettings) -> Model:
+    """A model whose classes are numbered from 1."""
+    settings = MethodSettings(**values_of(MethodSettings, settings))
+    with one_blas_thread(settings.method):
+        learnt = methods.fit(sample, settings)
+    return Model(learnt, Legend.plain(learnt.n_classes), settings, Imagery.of(info, sample))
+
+
+def for_sharing(
+    model: Model, sample: Sequence[Window], info: ImageInfo, previous: Model | None
+) -> Model:
+    """Add pictures of the classes, and keep the numbers of those that `previous` had."""
+    with one_blas_thread(model.method):
+        maps = [model.learnt.label(window) for window in sample]
+    pictures, classes = _pictures(sample, maps, model)
+    model = replace(model, samples=pictures, sample_classes=classes)
+    if previous is None:
+        return model
+    counts = previous.learnt.n_classes + 1, model.learnt.n_classes + 1
+    overlap, areas = np.zeros(counts, np.int64), np.zeros(counts[1], np.int64)
+    order = _bands_for(previous, info, sample)
+    for window, new in zip(sample, maps, strict=True):
+        areas += np.bincount(new["labels"].ravel(), minlength=counts[1])
+        if order:
+            with one_blas_thread(previous.method):
+                old = previous.learnt.label(Window(window.pixels[order], window.valid))
+            pairs = np.ravel_multi_index((old["labels"], new["labels"]), counts)[~old["novel"]]
+            overlap += np.bincount(pairs, minlength=overlap.size).reshape(counts)
+    return replace(model, legend=previous.legend.succeed(overlap[1:, 1:], areas[1:]))
+
+
+def _bands_for(previous: Model, info: ImageInfo, sample: Sequence[Window]) -> list[int]:
+    """The sample's bands that `previous` can label; none if it was fitted on other values."""
+    try:
+        bands = previous.imagery.choose_bands("the sample", info, chosen=False)
+        previous.imagery.check_values("the sample", info, sample)
+    except TexsegError:
+        return []
+    return [info.bands.index(band) for band in bands]
+
+
+def _pictures(
+    sample: Sequence[Window], maps: Sequence[dict[str, Array]], model: Model
+) -> tuple[Array, Array]:
+    """For each class, the squares that it fills best, from as many windows as possible."""
+    candidates: dict[int, list[tuple[float, int, int, int]]] = {}
+    for index, found in enumerate(maps):
+        rows, columns = (size // PATCH for size in found["labels"].shape)
+        labels, confidence = (
+            found[name][: rows * PATCH, : columns * PATCH].reshape(rows, PATCH, columns, PATCH)
+            for name in ("labels", "confidence")
+        )
+        for number in np.unique(labels[labels > 0]).tolist():
+            merit = ((labels == number) * (1 + confidence)).mean(axis=(1, 3)).ravel()
+            for rank, square in enumerate(np.argsort(-merit, kind="stable")[:_PATCHES]):
+                row, column = divmod(int(square), columns)
+                entry = (0.1 * rank - float(merit[square]), index, row * PATCH, column * PATCH)
+                candidates.setdefault(number, []).append(entry)
+    pictures, classes = [], []
+    for number, entries in sorted(candidates.items()):
+        entries.sort()
+        for cost, index, top, left in entries[:_PATCHES]:
+            if cost <= entries[0][0] / 2:  # none much worse than the best
+                window, square = sample[index], np.s_[top : top + PATCH, left : left + PATCH]
+                shown = window.pixels[[0, 1, 2] if len(window.pixels) >= 3 else [0, 0, 0]]
+                limits = (0, 255) if model.imagery.encoding == "uint8" else model.imagery.values
+                levels = np.where(window.valid[square], rescale(shown[:, *square], *limits, 255), 0)
+                pictures.append(np.moveaxis(levels.clip(0, 255).round(), 0, -1))
+                classes.append(number)
+    return np.array(pictures, np.uint8).reshape(-1, PATCH, PATCH, 3), np.array(classes, np.uint8)

@@ -1,0 +1,81 @@
+"""The settings that a store remembers, and how a run's own combine with them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from texseg.errors import TexsegError
+from texseg.read_settings import ReadSettings
+from texseg.settings import MethodSettings, RunSettings, checked, values_of
+from texseg.storage.model import Model
+from texseg.storage.readers import Location
+
+_PLACES = ("mask", "examples", "truth", "model", "moved_from")
+_METHOD = set(MethodSettings.model_fields)
+_CHOOSING = {"include", "exclude"}
+FITTING = _METHOD | set(ReadSettings.model_fields) - _CHOOSING | {"examples"}
+DECISIVE = FITTING | {"shared", "keep"}  # a change in one of these changes a result
+_REMEMBERED = DECISIVE | _CHOOSING | {"truth", "ignore", "pixels"}
+_CONTROLS = {"preset", "scale", "detail", "rotation_invariant", "as_published"}  # of one method
+
+
+def remembered(settings: RunSettings, names: set[str] = _REMEMBERED) -> dict[str, Any]:
+    """Those of `names` that are not at their defaults, as JSON values and without credentials."""
+    return without_credentials(settings).model_dump(
+        mode="json", include=names, exclude_defaults=True
+    )
+
+
+def without_credentials(settings: RunSettings) -> RunSettings:
+    places = {name: place for name in _PLACES if (place := getattr(settings, name))}
+    return settings.model_copy(update={name: Location.parse(places[name]).uri for name in places})
+
+
+def inherit(given: RunSettings, stored: Mapping[str, Any], model: Model | None) -> RunSettings:
+    """The settings in force: those `given`, then the saved `model`'s, then the store's."""
+    own = {name: getattr(given, name) for name in given.model_fields_set}
+    for name in _PLACES:  # workers may have another working folder
+        if own.get(name) and (place := Location.parse(own[name])).is_local:
+            own[name] = place.uri
+    if given.refit or given.examples:
+        own["shared"] = True
+    void = _made_void(own, stored)
+    kept = {name: value for name, value in stored.items() if name not in void}
+    if model is None:
+        return checked(RunSettings, kept | own)
+    check_agrees(given, model, given.model_fields_set)
+    kept = {name: kept[name] for name in kept.keys() - _METHOD - {"examples"}}
+    own = {name: own[name] for name in own.keys() - _METHOD}
+    values = kept | values_of(MethodSettings, model.settings) | own
+    return checked(RunSettings, values | {"model": None, "shared": True})
+
+
+def _made_void(own: Mapping[str, Any], stored: Mapping[str, Any]) -> set[str]:
+    """The stored settings that have no meaning beside the run's own."""
+    method = stored.get("method", "auto")
+    void = set(_CONTROLS) if own.get("method", method) != method else set()
+    void |= {"invert_mask"} if own.get("mask", True) is None else set()
+    void |= {"examples"} if own.get("shared") is False else set()
+    void |= {"level", "resolution"} if own.get("level") or own.get("resolution") else set()
+    return void
+
+
+def check_agrees(given: MethodSettings, model: Model, names: set[str]) -> None:
+    """Refuse an option that would only matter to a fit, unless the model was fitted with it."""
+    for name in sorted(names & _METHOD):
+        asked, fitted = getattr(given, name), getattr(model.settings, name)
+        if asked != fitted and (name, asked) != ("classes", model.n_classes):
+            raise TexsegError(
+                f"{name}={asked!r} cannot change a saved model, which was fitted with "
+                f"{name}={fitted!r}; leave it out, or fit a new model"
+            )
+
+
+def differences(stored: Mapping[str, Any], settings: RunSettings) -> list[str]:
+    """Each decisive setting that is not as the store has it, in words."""
+    now = remembered(settings, DECISIVE)
+    return [
+        f"{name}={stored.get(name, default)!r}, not {now.get(name, default)!r}"
+        for name in sorted(DECISIVE)
+        if stored.get(name) != now.get(name)
+        for default in [RunSettings.model_fields[name].default]
+    ]

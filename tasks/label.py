@@ -1,0 +1,26 @@
+"""Label one tile, from the window that reaches a halo beyond it."""
+
+import numpy as np
+
+from texseg.arrays import Array
+from texseg.storage.model import Model
+from texseg.storage.readers import Source
+from texseg.tasks.threads import one_blas_thread
+from texseg.tasks.tiling import Tile
+
+KINDS = {"labels": np.uint8, "confidence": np.float32, "novel": np.bool_}
+
+
+def label_tile(source: Source, model: Model, tile: Tile) -> dict[str, Array]:
+    """The tile's `labels`, in the legend's numbers, `confidence` and `novel`."""
+    outer, inner = tile.with_halo(model.halo, model.alignment, source.info.shape)
+    window = source.read(*outer)
+    if not window.valid[inner].any():
+        shape = window.valid[inner].shape
+        return {name: np.zeros(shape, kind) for name, kind in KINDS.items()}
+    with one_blas_thread(model.method):
+        maps = {name: values[inner] for name, values in model.learnt.label(window).items()}
+    table = model.legend.lookup()
+    if (table != np.arange(len(table))).any():
+        maps["labels"] = table[maps["labels"]]
+    return maps

@@ -1,0 +1,104 @@
+"""What is known of a result without truth: class areas, novelty, the curve and the timings."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from texseg.arrays import Array, Floats, Labels, Mask
+from texseg.compiled import kernel
+from texseg.limits import MAX_CLASSES
+from texseg.storage.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """For each class number: its pixels, its novel pixels and its summed confidence. They add."""
+
+    sums: Floats = field(default_factory=lambda: np.zeros((MAX_CLASSES + 1, 3)))
+
+    @classmethod
+    def of(cls, maps: Mapping[str, Array]) -> Self:
+        tally = cls()
+        planes = (np.ascontiguousarray(maps[name]) for name in ("labels", "novel", "confidence"))
+        _add_pixels(tally.sums, *planes)
+        return tally
+
+    @classmethod
+    def from_rows(cls, rows: list[list[float]]) -> Self:
+        """From rows of a class number and its sums. A number may come more than once."""
+        tally = cls()
+        for number, *sums in rows:
+            tally.sums[int(number)] += sums
+        return tally
+
+    @classmethod
+    def from_classes(cls, classes: list[dict[str, Any]], table: Labels) -> Self:
+        """From a result's attribute `classes`, with their numbers looked up in `table`."""
+        return cls.from_rows(
+            [
+                [table[c["number"]], c["pixels"], c["novel"], c["confidence"] * c["pixels"]]
+                for c in classes
+            ]
+        )
+
+    def rows(self) -> list[list[float]]:
+        return [[k, *self.sums[k].tolist()] for k in np.flatnonzero(self.sums[:, 0]).tolist()]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.sums + other.sums)
+
+
+class Timings(dict[str, float]):
+    """Seconds spent in each stage, summed over the workers."""
+
+    def add(self, seconds: Mapping[str, float]) -> None:
+        for stage, more in seconds.items():
+            self[stage] = round(self.get(stage, 0.0) + more, 5)
+
+    @contextmanager
+    def of(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.add({stage: time.perf_counter() - start})
+
+
+def describe(model: Model, tally: Tally | None) -> dict[str, Any]:
+    """A result's attributes. Those that need its pixels are left out if there is no `tally`."""
+    classes: list[dict[str, Any]] = [entry._asdict() for entry in model.classes]
+    attrs = {
+        "method": model.method,
+        "classes": classes,
+        "numbers": list(model.legend.numbers),
+        "curve": model.learnt.curve.tolist(),
+        "criterion": model.learnt.criterion,
+    }
+    if tally is None:
+        return attrs
+    pixels, novel, _ = tally.sums[1:].sum(axis=0).tolist()
+    for entry in classes:
+        area, unlike, confidence = tally.sums[entry["number"]].tolist()
+        entry |= {
+            "pixels": int(area),
+            "novel": int(unlike),
+            "confidence": confidence / max(area, 1),
+        }
+    return attrs | {"novelty": novel / max(pixels, 1)}
+
+
+@kernel
+def _add_pixels(sums: Floats, labels: Labels, novel: Mask, confidence: Floats) -> None:
+    for y in range(labels.shape[0]):
+        x = 0
+        while x < labels.shape[1]:  # a run at a time, so that the sums stay in registers
+            number, start, unlike, sure = labels[y, x], x, 0, 0.0
+            while x < labels.shape[1] and labels[y, x] == number:
+                unlike += novel[y, x]
+                sure += confidence[y, x]
+                x += 1
+            sums[number, 0] += x - start
+            sums[number, 1] += unlike
+            sums[number, 2] += sure

@@ -1,0 +1,55 @@
+"""What a run tells whoever is watching, as it goes and at its end."""
+
+from dataclasses import dataclass, field
+
+from texseg.storage.journal import Record
+
+
+class Watcher:
+    """Hears of a run's progress, and by default does nothing with it."""
+
+    def say(self, message: str) -> None:
+        """Something worth a line of its own."""
+
+    def start(self, stage: str, images: int) -> None:
+        """A stage begins, over this many images."""
+
+    def advance(self, images: float, pixels: int = 0, more: int = 0) -> None:
+        """Images, or a share of one, are finished. `more` images have come to light."""
+
+
+@dataclass
+class Summary:
+    """What a run did or, if it was a dry run, would do.
+
+    Attributes:
+        planned: Why each image was to be processed, by name.
+        skipped: How many files and images were not processed, by reason.
+        failed: The cause for each image that failed, by name.
+        first: The records of the first few images that were done.
+        scores: The mean of each score, over the images of this run that have one.
+        notes: How many images got each remark.
+        most_novel: The name and the novelty of the image least like its shared model.
+        estimated_bytes: What the run expected to write.
+    """
+
+    store: str
+    planned: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)
+    done: int = 0
+    failed: dict[str, str] = field(default_factory=dict)
+    first: list[Record] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)
+    notes: dict[str, int] = field(default_factory=dict)
+    most_novel: tuple[str, float] | None = None
+    estimated_bytes: int = 0
+    pixels: int = 0
+    seconds: float = 0.0
+
+
+def bytes_text(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"

@@ -1,0 +1,127 @@
+"""Open an image as a method should see it: the model's bands, in physical values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import numpy as np
+
+from texseg.arrays import Labels
+from texseg.methods.base import Window
+from texseg.read_settings import ReadSettings
+from texseg.storage.imagery import Imagery
+from texseg.storage.in_memory import ArrayImage
+from texseg.storage.readers import ImageFile, ImageInfo, Source, count_series, open_source
+from texseg.storage.readers.stored import Plane
+from texseg.tasks.tiling import Grid, Tile
+
+Image = ImageFile | ArrayImage
+ReadMarks = Callable[[Plane, slice, slice], Labels]
+
+_PROBES, _PROBE_SIDE = 16, 256
+
+
+def series_in(image: Image) -> int:
+    return count_series(image) if isinstance(image, ImageFile) else 1
+
+
+def open_for(
+    image: Image, series: int, settings: ReadSettings, imagery: Imagery | None = None
+) -> Source:
+    """Open an image, with the bands of `imagery` in its order. Refuses what cannot match it."""
+    if isinstance(image, ImageFile):
+        source = open_source(image, series, settings)
+    else:
+        source = image.open(settings)
+    if imagery is None:
+        return source
+    try:
+        bands = imagery.choose_bands(image.name, source.info, chosen=bool(settings.bands))
+        imagery.check_pixel_size(image.name, source.info)
+    except BaseException:
+        source.close()
+        raise
+    if bands == source.info.bands:
+        return source
+    source.close()
+    chosen = tuple(int(band) if band.isdigit() else band for band in bands)
+    return open_for(image, series, settings.model_copy(update={"bands": chosen}))
+
+
+def calibrated(source: Source) -> Source:
+    """The image with its declared scale and offset applied."""
+    info = source.info
+    if not info.scales:
+        return source
+    scales, offsets = (np.reshape(each, (-1, 1, 1)) for each in (info.scales, info.offsets))
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Window:
+        window = source.read(plane, rows, columns)
+        with np.errstate(over="ignore", invalid="ignore"):  # invalid pixels may hold anything
+            return Window((window.pixels * scales + offsets).astype(np.float32), window.valid)
+
+    return replace(source, read=read)
+
+
+def preloaded(source: Source) -> Source:
+    """Read each plane once. Asking for all of one always gives the same window, with its memo."""
+    height, width = source.info.shape
+    whole = cache(lambda plane: source.read(plane, slice(0, height), slice(0, width)))
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Window:
+        if (rows, columns) == (slice(0, height), slice(0, width)):
+            return whole(plane)
+        return _cut(whole(plane), rows, columns)
+
+    return replace(source, read=read)
+
+
+def banded(source: Source) -> Source:
+    """Serve windows that come in reading order from full-width bands, if the file needs that."""
+    if not source.info.sequential:
+        return source
+
+    @lru_cache(maxsize=1)
+    def band(plane: Plane, top: int, bottom: int) -> Window:
+        return source.read(plane, slice(top, bottom), slice(0, source.info.width))
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Window:
+        return _cut(band(plane, rows.start, rows.stop), slice(None), columns)
+
+    return replace(source, read=read)
+
+
+def probe(source: Source) -> list[Window]:
+    """A few windows spread over the image, to judge its values by."""
+    return [source.read(*tile) for tile in probe_tiles(source.info)]
+
+
+def probe_tiles(info: ImageInfo) -> list[Tile]:
+    grid = Grid(info.plane_shape, info.shape, _PROBE_SIDE)
+    if grid.count <= _PROBES:
+        return Grid(info.plane_shape, info.shape, max(info.shape)).tiles()
+    numbers = np.random.default_rng(0).choice(grid.count, _PROBES, replace=False)
+    return [grid.tile(number) for number in sorted(numbers)]
+
+
+@dataclass(frozen=True)
+class PlaneRaster:
+    """One plane, as sampling reads it."""
+
+    source: Source
+    plane: Plane
+    marks: ReadMarks | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.info.shape
+
+    def read(self, rows: slice, columns: slice) -> Window:
+        window = self.source.read(self.plane, rows, columns)
+        if self.marks is None:
+            return window
+        return Window(window.pixels, window.valid, self.marks(self.plane, rows, columns))
+
+
+def _cut(window: Window, rows: slice, columns: slice) -> Window:
+    return Window(window.pixels[:, rows, columns].copy(), window.valid[rows, columns].copy())

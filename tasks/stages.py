@@ -1,0 +1,162 @@
+"""The stages of a run over an archive, as the flow calls them."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from texseg.errors import TexsegError
+from texseg.settings import ClusterSettings, FitSettings, RunSettings
+from texseg.storage.model import Model
+from texseg.storage.readers import ImageFile
+from texseg.storage.writer import writing
+from texseg.tasks import examples
+from texseg.tasks.cluster import InProcess, open_cluster
+from texseg.tasks.engine import Engine, WorkerDied
+from texseg.tasks.plan import Plan, Todo, find_images, make_plan, no_images
+from texseg.tasks.process import is_small
+from texseg.tasks.progress import Summary, Watcher
+from texseg.tasks.run import Run
+from texseg.tasks.share import fit_shared
+from texseg.tasks.sources import open_for
+from texseg.tasks.space import check_space, estimate_bytes
+from texseg.tasks.summarise import summarise_plan, summarise_run
+from texseg.tasks.tiling import Grid
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@dataclass
+class Started:
+    """A run that holds the store's lock, and a cluster."""
+
+    run: Run
+    engine: Engine
+    todo: list[Todo]
+    estimated_bytes: int
+    fitted: bool = False
+    summary: Summary | None = None
+    began: float = field(default_factory=time.monotonic)
+
+
+def discover(inputs: Sequence[str], store: str, settings: RunSettings, watcher: Watcher) -> Plan:
+    """List the images, and compare them with what the store holds."""
+    plan = make_plan(inputs, store, settings)
+    names = {file.uri: file.name for file in plan.files}
+    new = (record for record in plan.changes if record.name not in plan.state.records)
+    if renamed := sum(record.name != names[record.source] for record in new):
+        watcher.say(
+            f"{renamed} new images have the names of others in the store, and get a suffix; "
+            "if the archive has moved, say so with --moved-from"
+        )
+    return plan
+
+
+def dry_run(plan: Plan) -> Summary:
+    todo = list(plan.todo())
+    needed = estimate_bytes(Engine(InProcess()), todo, plan.settings)
+    check_space(plan, needed)
+    return summarise_plan(plan, todo, needed)
+
+
+@contextmanager
+def start(plan: Plan, watcher: Watcher, client: "Client | None") -> Iterator[Started]:
+    """Take the lock, start the cluster, and see that the results will fit on the disk."""
+    todo, settings = list(plan.todo()), plan.settings
+    place = settings if todo else ClusterSettings()
+    with (
+        writing(plan.bucket, plan.state) as writer,
+        _engine(place, not todo or _is_slight(todo, settings), watcher, client) as engine,
+    ):
+        needed = estimate_bytes(engine, todo, settings)
+        check_space(plan, needed)
+        if plan.changes:
+            writer.commit(plan.changes)
+            plan.changes = []
+        yield Started(Run(plan, writer, watcher), engine, todo, needed)
+
+
+def fit(started: Started) -> None:
+    """Learn the shared model."""
+    plan, watcher = started.run.plan, started.run.watcher
+    plan.model, _ = _fit_files(started.engine, plan.files, plan.settings, watcher, plan.model)
+    plan.must_fit, started.fitted = False, True
+    started.todo = list(plan.todo())
+
+
+def process(started: Started) -> None:
+    """Ingest, fit, label, measure and commit each image."""
+    run = started.run
+    started.summary = summarise_plan(run.plan, started.todo, started.estimated_bytes)
+    started.todo = run.adopt_settings(started.todo, started.fitted)
+    run.process(started.engine, started.todo)
+
+
+def summarise(started: Started) -> Summary:
+    """Clear the debris of this run and of earlier ones, and sum up."""
+    assert started.summary
+    started.run.writer.tidy()
+    started.summary.seconds = time.monotonic() - started.began
+    return summarise_run(started.run, started.summary)
+
+
+def fit_archive(
+    inputs: Sequence[str], settings: FitSettings, watcher: Watcher, previous: Model | None
+) -> tuple[Model, list[TexsegError]]:
+    """One model for the images in `inputs`, with no store; and why any were left out of it."""
+    files, skipped = find_images(inputs, settings)
+    if not files:
+        raise TexsegError(no_images(inputs, skipped))
+    with _engine(settings, len(files) == 1, watcher) as engine:
+        return _fit_files(engine, files, settings, watcher, previous)
+
+
+@contextmanager
+def _engine(
+    settings: ClusterSettings, slight: bool, watcher: Watcher, client: "Client | None" = None
+) -> Iterator[Engine]:
+    """Work that is `slight` is done in this process, unless the settings say where."""
+    if slight and settings.workers is None and not settings.scheduler:
+        settings = ClusterSettings(workers=0)
+    with open_cluster(settings, client) as cluster:
+        if cluster.dashboard:
+            watcher.say(f"Dask dashboard: {cluster.dashboard}")
+        yield Engine(cluster)
+
+
+def _fit_files(
+    engine: Engine,
+    files: Sequence[ImageFile],
+    settings: FitSettings,
+    watcher: Watcher,
+    previous: Model | None,
+) -> tuple[Model, list[TexsegError]]:
+    """One model for these files, and why any were left out of it."""
+    lessons, taught = examples.from_folder(engine, settings.examples, files)
+    watcher.start("fit", len(lessons))
+    model, left_out = fit_shared(
+        engine,
+        lessons,
+        settings,
+        taught=taught,
+        previous=previous,
+        surveyed=lambda: watcher.advance(1),
+    )
+    watcher.say(
+        f"Learnt {model.n_classes} classes from {max(len(lessons) - len(left_out), 1)} images"
+    )
+    return model, left_out
+
+
+def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
+    """Whether the work is one small image, which is done sooner than a cluster starts."""
+    if len(todo) > 1:
+        return False
+    record, file, _ = todo[0]
+    if record.attempt or record.error == WorkerDied.CAUSE:
+        return False  # it may end the process that it runs in
+    with suppress(TexsegError, OSError), open_for(file, record.series, settings) as source:
+        return is_small(Grid.over(source.info, settings.tile))
+    return True

@@ -1,0 +1,48 @@
+"""Sum up a run."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from texseg.tasks.plan import Plan, Todo
+from texseg.tasks.progress import Summary
+from texseg.tasks.run import Run, pixels_of
+
+_SHOWN = 20  # records
+
+
+def summarise_plan(plan: Plan, todo: Sequence[Todo], estimated_bytes: int) -> Summary:
+    """What will be done, and what will not."""
+    records, sources = plan.by_source(), {file.uri for file in plan.files}
+    found = sum(len(records[source]) for source in sources)
+    absent = sum(len(group) for source, group in records.items() if source not in sources)
+    skipped = plan.skipped + Counter(
+        {"up to date": found - len(todo), "in the store but not among the inputs": absent}
+    )
+    planned = {each.record.name: str(each.reason) for each in todo}
+    return Summary(plan.bucket.uri, planned, dict(skipped), estimated_bytes=estimated_bytes)
+
+
+def summarise_run(run: Run, summary: Summary) -> Summary:
+    """Add what became of the images."""
+    sums: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    notes: Counter[str] = Counter()
+    for name in sorted(run.handled):
+        record = run.writer.state.records[name]
+        if record.status == "failed":
+            summary.failed[name] = str(record.error)
+            continue
+        summary.done += 1
+        summary.pixels += pixels_of(record)
+        summary.first += [record] if len(summary.first) < _SHOWN else []
+        scores = {key: value for key, value in (record.scores or {}).items() if value is not None}
+        sums.update(scores)
+        counts.update(scores.keys())
+        notes.update([record.note] if record.note else [])
+        if record.model and (record.novelty or 0) > (summary.most_novel or ("", 0))[1]:
+            summary.most_novel = name, record.novelty or 0
+    summary.scores = {name: sums[name] / counts[name] for name in counts}
+    summary.notes = dict(notes)
+    if run.unsettled:
+        summary.skipped["still being written"] = run.unsettled
+    return summary

@@ -1,0 +1,6 @@
+"""`python -m texseg`."""
+
+from texseg.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""Segment an archive into a store, and edit the store's legend."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from texseg.flows import archive
+from texseg.settings import RunSettings, checked
+from texseg.storage.bucket import Bucket
+from texseg.storage.model import Model
+from texseg.tasks.progress import Summary, Watcher
+from texseg.tasks.relabel import edit_legend
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Place = str | PathLike[str]
+
+
+def segment_archive(
+    inputs: Place | Iterable[Place],
+    store: Place,
+    *,
+    client: "Client | None" = None,
+    watcher: Watcher | None = None,
+    **options: Any,
+) -> Summary:
+    """Bring a store up to date with files, folders, globs and URLs, as `texseg segment` does.
+
+    Unless it is given a `client`, a `scheduler` or `workers=0`, it starts worker processes, so a
+    script must call it under `if __name__ == "__main__":`.
+
+    Args:
+        watcher: Hears of the run's progress.
+        **options: The command's options, such as `method`, `shared` or `model` (a path). Those
+            left out are the store's.
+    """
+    settings = checked(RunSettings, options)
+    places = [fspath(each) for each in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
+    if not settings.dry_run and (settings.track or _prefect_is_configured()):
+        from texseg.flows.tracked import run_tracked
+
+        return run_tracked(places, fspath(store), settings, watcher or Watcher(), client)
+    return archive.segment_archive(places, fspath(store), settings, watcher or Watcher(), client)
+
+
+def edit_classes(
+    store: Place,
+    *,
+    merge: Iterable[Sequence[int | str]] = (),
+    names: Mapping[Any, str] | None = None,
+    colours: Mapping[Any, str] | None = None,
+    image: str | None = None,
+    watcher: Watcher | None = None,
+) -> Model:
+    """Merge, then name, then colour the classes of a store's shared model, in every result.
+
+    No feature is computed again. Returns the model as it now is.
+
+    Args:
+        merge: Groups of classes. Each takes the number, name and colour of its first.
+        image: Edit the model of this image instead, where each has its own.
+    """
+
+    def edit(model: Model) -> Model:
+        return edited(model, merge, names or {}, colours or {})
+
+    return edit_legend(Bucket.at(store), image, edit, watcher or Watcher())
+
+
+def edited(
+    model: Model,
+    merge: Iterable[Sequence[int | str]],
+    names: Mapping[Any, str],
+    colours: Mapping[Any, str],
+) -> Model:
+    for group in merge:
+        model = model.merge(*group)
+    return model.rename(names).recolour(colours)
+
+
+def _prefect_is_configured() -> bool:
+    """Importing Prefect takes a second, so ask it only if something could name an API."""
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
+    named = profiles.is_file() and b"PREFECT_API_URL" in profiles.read_bytes()
+    if not (named or os.environ.get("PREFECT_API_URL") or Path("prefect.toml").is_file()):
+        return False
+    from texseg.flows.tracked import has_api
+
+    return has_api()

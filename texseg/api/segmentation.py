@@ -1,0 +1,163 @@
+"""Segment one image, in this process or lazily."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from texseg.api.images import is_path
+from texseg.api.models import fit, load_model
+from texseg.errors import TexsegError
+from texseg.methods.base import Window
+from texseg.settings import ImageSettings, MethodSettings, checked, values_of
+from texseg.storage.in_memory import ArrayImage, axes_of, checked_mask
+from texseg.storage.model import Model
+from texseg.storage.readers import ImageInfo, Source
+from texseg.storage.readers.coordinates import grid_coordinates
+from texseg.storage.readers.stored import Plane
+from texseg.storage.schema import MAPS, VARIABLES
+from texseg.tasks.fit import fit_sample, sample_stack
+from texseg.tasks.inheritance import check_agrees
+from texseg.tasks.label import KINDS, label_tile
+from texseg.tasks.lazy import label_lazily
+from texseg.tasks.measure import Tally, describe
+from texseg.tasks.process import is_small
+from texseg.tasks.sources import Image, calibrated, open_for, preloaded, probe
+from texseg.tasks.tiling import Grid
+
+
+def segment(
+    image: Any,
+    *,
+    method: str = "auto",
+    classes: int | tuple[int, int] | None = None,
+    model: "Model | str | PathLike[str] | None" = None,
+    preset: str = "texture",
+    tile: int | None = None,
+    seed: int = 0,
+    examples: Any = None,
+    mask: Any = None,
+    channel_axis: int | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Divide an image into classes of like colour and texture.
+
+    Args:
+        image: A path, a `(y, x)` or `(y, x, band)` array, a DataArray, or what `open_image`
+            returns. One that is backed by Dask gives a lazy result; only the sample is read now.
+        method: "auto", "hmt" or "ns-nsct".
+        classes: The number of classes, or the range `(fewest, most)`. None finds it.
+        model: Only label, with this model or the one saved at this path.
+        preset: "texture", "scene" or "photo".
+        tile: The side of a tile in pixels. It changes the memory used, not the labels.
+        examples: Teach the classes, as for `fit`.
+        mask: True where the image counts: an array or, for a file, a raster or polygons.
+        channel_axis: Where an array has its bands, if not last.
+        **options: Any other setting in docs/api.md, such as `scale`, `detail`,
+            `rotation_invariant`, `as_published` or `bands`.
+
+    Returns:
+        `labels` (from 1; 0 is no data), `confidence` and `novel`, each `(..., y, x)`. The planes
+        of a stack share one legend. The attributes hold the classes and the count-selection curve.
+    """
+    values = {"method": method, "classes": classes, "preset": preset, "seed": seed, **options}
+    settings = checked(
+        ImageSettings, values | {"tile": tile} | ({"mask": mask} if is_path(mask) else {})
+    )
+    if model is not None:
+        model = model if isinstance(model, Model) else load_model(model)
+        if examples is not None:
+            raise TexsegError("a saved model cannot be taught; leave out model or examples")
+        check_agrees(settings, model, set(values_of(MethodSettings, settings)))
+    elif examples is not None:
+        examples = [examples] if is_path(examples) and Path(examples).is_file() else examples
+        model = fit(image, examples=examples, mask=mask, channel_axis=channel_axis, **values)
+    item, series = _locate(image, channel_axis)
+    mask = None if is_path(mask) else mask
+    if isinstance(item, ArrayImage) and mask is not None:
+        item, mask = item.masked(mask), None
+
+    with open_for(item, series, settings, model and model.imagery) as opened:
+        source = calibrated(opened if mask is None else _masked(opened, mask, item.name))
+        info, grid = source.info, Grid.over(source.info, settings.tile)
+        lazy = isinstance(item, ArrayImage) and hasattr(item.pixels, "dask")
+        if not lazy and (is_small(grid) or info.sequential):
+            source = preloaded(source)
+        given = model is not None
+        if model is None:
+            model = fit_sample(sample_stack(source, settings.seed), info, settings)
+        elif not lazy:
+            model.imagery.check_values(item.name, info, probe(source))
+        if lazy and isinstance(item, ArrayImage):
+            maps, tally = label_lazily(item, settings, model, grid, check=given), None
+        else:
+            maps, tally = _label(source, model, grid)
+    attrs = {"info": info.to_json(), "bands": list(info.bands), **describe(model, tally)}
+    return _dataset(maps, attrs, info, image, channel_axis)
+
+
+def relabel(result: xr.Dataset, model: Model) -> xr.Dataset:
+    """A result of `model` as it was, in the legend that it has now: after a rename or a merge."""
+    numbers = result.attrs.get("numbers", ())
+    if len(numbers) != len(model.legend.numbers) or result.attrs["method"] != model.method:
+        raise TexsegError("the result was not labelled by this model; segment the image again")
+    table = model.legend.conversion(numbers)
+    labels = xr.apply_ufunc(
+        table.__getitem__, result["labels"], dask="parallelized", output_dtypes=[np.uint8]
+    )
+    labels.attrs = result["labels"].attrs
+    counted = "novelty" in result.attrs
+    tally = Tally.from_classes(result.attrs["classes"], table) if counted else None
+    return result.assign(labels=labels).assign_attrs(describe(model, tally))
+
+
+def _locate(image: Any, channel_axis: int | None) -> tuple[Image, int]:
+    if is_path(image):
+        from texseg.storage.readers.lazy import locate_series
+
+        return locate_series(image)
+    return ArrayImage.of(image, "the image", channel_axis), 0
+
+
+def _masked(source: Source, mask: Any, name: str) -> Source:
+    inside = np.asarray(checked_mask(mask, source.info, name))
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Window:
+        window = source.read(plane, rows, columns)
+        return Window(window.pixels, window.valid & inside[(*plane, rows, columns)])
+
+    return replace(source, read=read)
+
+
+def _label(source: Source, model: Model, grid: Grid) -> tuple[dict[str, Any], Tally]:
+    whole = {name: np.empty((*grid.plane_shape, *grid.shape), KINDS[name]) for name in MAPS}
+    tally = Tally()
+    for tile in grid.tiles():
+        maps = label_tile(source, model, tile)
+        tally += Tally.of(maps)
+        for name, values in maps.items():
+            whole[name][tile.region()] = values
+    return whole, tally
+
+
+def _dataset(
+    maps: dict[str, Any],
+    attrs: dict[str, Any],
+    info: ImageInfo,
+    image: Any,
+    channel_axis: int | None,
+) -> xr.Dataset:
+    """Label the maps with the coordinates that the image came with."""
+    dims: tuple[Any, ...] = (*info.planes, "y", "x")
+    coords: Any = grid_coordinates(info)
+    if hasattr(image, "dims"):
+        image = image["image"] if isinstance(image, xr.Dataset) else image
+        y, x, band = axes_of(image, "the image", channel_axis)
+        dims = (*(dim for dim in image.dims if dim not in (y, x, band)), y, x)
+        coords = {name: own for name, own in image.coords.items() if band not in own.dims}
+    mapping = {"grid_mapping": "spatial_ref"} if "spatial_ref" in coords else {}
+    variables = {name: (dims, maps[name], VARIABLES[name].attrs | mapping) for name in MAPS}
+    return xr.Dataset(variables, coords, attrs)

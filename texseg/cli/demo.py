@@ -1,0 +1,25 @@
+"""`texseg demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    folder: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where to put everything.")
+    ] = Path("texseg-demo"),
+) -> None:
+    """Build a small archive of texture mosaics, segment it, and score the result."""
+    from texseg.api.archives import segment_archive
+    from texseg.cli.display import Terminal, say, show_summary
+    from texseg.storage.demo import write_demo_archive
+
+    images, truth = write_demo_archive(folder)
+    say(f"Made mosaics of scikit-image's textures in {images}")
+    store = folder / "results.zarr"
+    with Terminal() as terminal:
+        summary = segment_archive(images, store, truth=truth, watcher=terminal)
+    show_summary(summary)
+    raise typer.Exit(1 if summary.failed else 0)

@@ -1,0 +1,37 @@
+"""`texseg fit`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from texseg.cli.options import Inputs, given, options_from
+from texseg.settings import FitSettings, checked
+
+
+@options_from(FitSettings)
+def fit(
+    inputs: Inputs,
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")
+    ],
+    previous: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Keep this model's numbers for classes that persist."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+    **options: Any,
+) -> None:
+    """Learn one model, and so one legend, from many images."""
+    from texseg.cli.display import Terminal, show_classes, show_lines
+    from texseg.storage.saved import check_vacant, read_saved
+    from texseg.tasks.stages import fit_archive
+
+    settings = checked(FitSettings, given(options))
+    check_vacant(output, overwrite)
+    earlier = read_saved(previous) if previous else None
+    with Terminal() as terminal:
+        model, left_out = fit_archive(inputs, settings, terminal, earlier)
+    model.save(output)
+    show_classes(model)
+    show_lines("Left out", [str(error) for error in left_out])
+    raise typer.Exit(1 if left_out else 0)

@@ -1,0 +1,25 @@
+"""`texseg status`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from texseg.cli.options import Store
+
+
+def status(
+    store: Store,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
+    """Show what is done, failed and pending in a store, also during a run."""
+    from texseg.storage.bucket import Bucket
+    from texseg.storage.status import read_status
+
+    found = read_status(Bucket.at(store))
+    if as_json:
+        print(json.dumps(found, indent=2))
+    else:
+        from texseg.cli.display import show_status
+
+        show_status(found)
