@@ -10,6 +10,7 @@ from hashlib import blake2b
 
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.finding import Finder, image_file, is_sidecar
+from texseg.storage.readers.info import natural_order
 from texseg.storage.readers.listing import Entry
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.source import ImageFile
@@ -55,7 +56,7 @@ def discover(
     if settings.band_pattern:
         files = _join_bands(files, settings.band_pattern, skipped)
     if settings.mask:
-        files = _with_mask_versions(files, Location.parse(settings.mask))
+        files = _with_masks(files, Location.parse(settings.mask))
     return Discovery(_with_distinct_names(files), dict(+skipped))
 
 
@@ -102,20 +103,20 @@ def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> 
         scenes.setdefault(uri, []).append((match["band"], file))
     joined = []
     for uri, bands in scenes.items():
-        bands.sort(key=lambda band: re.sub(r"\d+", lambda n: n[0].zfill(8), band[0]))
+        bands.sort(key=lambda band: natural_order(band[0]))
         entries = [Entry(file.size, file.modified, band + file.fingerprint) for band, file in bands]
         location = replace(bands[0][1].location, uri=uri)
         joined.append(replace(image_file(names[uri], location, entries), bands=tuple(bands)))
     return joined
 
 
-def _with_mask_versions(files: list[ImageFile], mask: Location) -> list[ImageFile]:
-    """Make a changed mask count as a changed image."""
+def _with_masks(files: list[ImageFile], mask: Location) -> list[ImageFile]:
+    """Give each image its mask, and make a changed mask count as a changed image."""
     from texseg.storage.readers.masks import mask_finder
 
     find = mask_finder(mask)
     return [
-        replace(file, fingerprint=f"{file.fingerprint}+{own.fingerprint}")
+        replace(file, fingerprint=f"{file.fingerprint}+{own.fingerprint}", mask=own)
         if (own := find(file))
         else file
         for file in files

@@ -64,9 +64,13 @@ class Finder:
 
     Args:
         avoid: Folders not to enter.
+        extensions: Those of the files to take from folders.
     """
 
-    def __init__(self, avoid: Sequence[Location] = ()) -> None:
+    def __init__(
+        self, avoid: Sequence[Location] = (), extensions: frozenset[str] = EXTENSIONS
+    ) -> None:
+        self._extensions = extensions
         self.skipped: Counter[str] = Counter()
         self.vrt_members: dict[str, list[str]] = {}
         self._avoid = {_real(folder) for folder in avoid}
@@ -135,7 +139,7 @@ class Finder:
                 if _matches(path, pattern, partly=True):
                     yield from self._walk(folder.child(name), f"{path}/", pattern, (*above, real))
             elif _matches(path, pattern):
-                if name.rpartition(".")[2].lower() in EXTENSIONS:
+                if name.rpartition(".")[2].lower() in self._extensions:
                     yield self._file(path, folder.child(name), listing.files[name], sidecars)
                 elif not is_sidecar(name):
                     self.skipped["not an image"] += 1

@@ -140,6 +140,9 @@ def _describe(dataset: Any) -> Stored:
     if colours[0] != "palette":
         return stored
     palette = np.array(list(dataset.colormap(1).values()), np.uint8)
-    greys = np.abs(palette[:, :3] - np.linspace(0, 255, len(palette))[:, None]).max() < 1
-    # A ramp is how BMP stores plain grey, and how GDAL shows a bilevel TIFF.
-    return stored if greys and dataset.driver != "PNG" else replace(stored, palette=palette)
+    ramp = np.linspace(0, 255, len(palette))[:, None]
+    # A ramp is how BMP stores plain grey, and how GDAL shows a bilevel or min-is-white TIFF.
+    for role, greys in (("", ramp), ("white is zero", ramp[::-1])):
+        if dataset.driver != "PNG" and np.abs(palette[:, :3] - greys).max() < 1:
+            return replace(stored, roles=(role, *roles[1:]), peak=len(palette) - 1)
+    return replace(stored, palette=palette)

@@ -1,5 +1,6 @@
 """What is known of an image before a pixel is read. Plain data: it converts to JSON and back."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
@@ -98,6 +99,12 @@ class ImageInfo:
         return self.height, self.width
 
     @property
+    def file_shape(self) -> tuple[int, int]:
+        """Where this grid ends, in pixels of the file at full resolution."""
+        x, y = apply(self.to_file, self.width, self.height)
+        return round(y), round(x)
+
+    @property
     def plane_shape(self) -> tuple[int, ...]:
         return tuple(len(indices) for indices in self.planes.values())
 
@@ -141,3 +148,8 @@ def numbered(names: list[str | None]) -> tuple[str, ...]:
         name if name and names.count(name) == 1 and not name.isdigit() else str(number)
         for number, name in enumerate(names, 1)
     )
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts B2 before B10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(8), name)

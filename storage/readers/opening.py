@@ -28,12 +28,9 @@ def count_series(file: ImageFile) -> int:
         return len(list_series(file, stack))
 
 
-def open_source(
-    file: ImageFile, series: int = 0, settings: ReadSettings = _AS_IT_IS, *, indices: bool = False
-) -> Source:
+def open_source(file: ImageFile, series: int = 0, settings: ReadSettings = _AS_IT_IS) -> Source:
     """Open an image. Its `read` may be called from any thread, and clips slices as NumPy does.
 
-    With `indices`, a palette image gives its indices, as a map of labels needs, not its colours.
     Bad input raises `TexsegError`, here or in `read`; a fault of the storage raises `OSError`.
     """
     location = file.location
@@ -41,31 +38,29 @@ def open_source(
         if file.bands:
             from texseg.storage.readers.scene import open_scene
 
-            found, settings = open_scene(file, settings, stack)
+            found = open_scene(file, settings.bands, stack)
+            settings = settings.model_copy(update={"bands": None})
         else:
             listed = list_series(file, stack)
             if not 0 <= series < len(listed):
                 raise TexsegError(f"{location} has series 0 to {len(listed) - 1}, not {series}")
             found = listed[series]
-        source = _at_resolution(found, settings, location, indices)
+        source = _at_resolution(found, settings, location)
         if settings.planes:
             source = with_planes(source, settings.planes, location)
-        whole = source.info
+        full = source.info.file_shape
         if settings.crop:
             source = cropped(source, settings.crop, location)
         if settings.mask:
             from texseg.storage.readers.masks import masked
 
-            source = masked(source, whole, file, settings, stack)
+            source = masked(source, full, file, settings, stack)
         return _guarded(source, location, stack.pop_all())
 
 
-def _at_resolution(
-    series: Series, settings: ReadSettings, location: Location, indices: bool
-) -> Source:
+def _at_resolution(series: Series, settings: ReadSettings, location: Location) -> Source:
     def open_level(level: int) -> Source:
         stored = series.open(level)
-        stored = replace(stored, palette=None) if indices else stored
         _check_size(stored.info, location)
         source = upright(with_bands(in_colour(stored), settings, location), stored.orientation)
         y, x = (full / part for full, part in zip(series.shapes[0], stored.info.shape, strict=True))
@@ -78,14 +73,14 @@ def _at_resolution(
 
     level = min(settings.level, len(series.shapes) - 1)
     source = open_level(level)
-    shrink = (2.0 ** (settings.level - level),) * 2
+    shrink: tuple[float, ...] = (2.0 ** (settings.level - level),) * 2
     if settings.resolution:
         if not source.info.pixel_size:
             raise TexsegError(
                 f"{location} does not give its pixel size, which --resolution needs; "
                 "give it with --pixel-size, or use --level"
             )
-        shrink = tuple(settings.resolution / size for size in source.info.pixel_size)  # type: ignore[assignment]
+        shrink = tuple(settings.resolution / size for size in source.info.pixel_size)
     height, width = (max(round(n / k), 1) for n, k in zip(source.info.shape, shrink, strict=True))
     _check_size(replace(source.info, height=height, width=width), location)
     fine_enough = [k for k, shape in enumerate(series.shapes) if math.prod(shape) >= height * width]

@@ -46,7 +46,7 @@ def with_planes(source: Source, choice: str | None, location: Location) -> Sourc
 def cropped(source: Source, crop: tuple[int, int, int, int], location: Location) -> Source:
     """The part within `(x, y, width, height)`, which counts pixels of the full image."""
     info = source.info
-    full_width, full_height = map(round, apply(info.to_file, info.width, info.height))
+    full_height, full_width = info.file_shape
     x, y, width, height = crop
     right = min(x + width, full_width) if width > 0 else full_width + width
     bottom = min(y + height, full_height) if height > 0 else full_height + height
@@ -115,13 +115,14 @@ def _overlaps(span: slice, old_size: int, new_size: int, dtype: Any) -> tuple[sl
     return slice(first, last + 1), matrix
 
 
-def aligned(source: Source, grid: ImageInfo, fallback: Transform) -> Source:
+def aligned(source: Source, grid: ImageInfo, full: tuple[int, int], what: str) -> Source:
     """The nearest pixel of `source` for each pixel of `grid`; invalid where there is none.
 
-    Georeferencing relates the two if both have it; else `fallback` maps the grid to the source.
+    Georeferencing relates the two if both have it. Otherwise `source`, which messages call `what`,
+    must cover the same as the grid's whole file, whose shape is `full`.
     """
     info = source.info
-    locate = _locator(info, grid, fallback)
+    locate = _locator(info, grid, full, what)
 
     def read(plane: Plane, rows: slice, columns: slice) -> Window:
         x, y = (np.floor(np.nan_to_num(axis, nan=-1)) for axis in locate(rows, columns))
@@ -153,14 +154,21 @@ def _in_halves(read: Any, plane: Plane, rows: slice, columns: slice) -> Window:
     return Window(pixels, np.concatenate([half.valid for half in halves], axis))
 
 
-def _locator(info: ImageInfo, grid: ImageInfo, fallback: Transform) -> Any:
+def _locator(info: ImageInfo, grid: ImageInfo, full: tuple[int, int], what: str) -> Any:
     """A function from a window of `grid` to where its pixels' centres lie in `info`."""
-    old, new, direct = info.geo, grid.geo, fallback
+    old, new = info.geo, grid.geo
+    across, down = info.width / full[1], info.height / full[0]
+    direct = compose((across, 0, 0, 0, down, 0), grid.to_file)
     if old and new and old.transform and new.transform:
         to_map, from_map = new.transform, invert(old.transform)
         direct = compose(from_map, to_map)
         if old.crs and new.crs and old.crs != new.crs:
             return lambda *window: apply(from_map, *_projected(to_map, new.crs, old.crs, *window))
+    elif abs(across - down) * min(full) > max(1, across):  # more than rounding explains
+        raise TexsegError(
+            f"{what} is {info.width} × {info.height} pixels but the image is "
+            f"{full[1]} × {full[0]}; give them the same proportions, or georeference both"
+        )
 
     def locate(rows: slice, columns: slice) -> tuple[Array, Array]:
         x, y = np.r_[columns][None] + 0.5, np.r_[rows][:, None] + 0.5

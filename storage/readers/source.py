@@ -22,6 +22,7 @@ class ImageFile:
         size: Bytes, of all those files.
         modified: The latest change to any of them, in seconds since 1970.
         bands: Each band file, after its band's name.
+        mask: The file that `--mask` gives it.
         has_sidecars: Whether it has a mask, overviews or georeferencing in files beside it.
         is_zarr: Whether it is a Zarr folder.
     """
@@ -32,6 +33,7 @@ class ImageFile:
     size: int
     modified: float
     bands: tuple[tuple[str, "ImageFile"], ...] = ()
+    mask: "ImageFile | None" = None
     has_sidecars: bool = False
     is_zarr: bool = False
 

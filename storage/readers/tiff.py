@@ -1,9 +1,205 @@
-from contextlib import ExitStack
+"""Read TIFF, BigTIFF, OME-TIFF, ImageJ TIFF and slides through tifffile; GeoTIFF through GDAL."""
 
-from texseg.storage.readers import gdal
+import logging
+import math
+import re
+from contextlib import ExitStack
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+
+from texseg.arrays import Array
+from texseg.read_settings import metres_in
+from texseg.storage.readers.axes import distinct, from_axes, guess_axes
+from texseg.storage.readers.info import ImageInfo, numbered
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import Series
+from texseg.storage.readers.stored import CMYK, RGB, Series, Stored
+from texseg.storage.readers.tiff_pages import Pages, check_complete
+
+_AXES = {"Y": "y", "X": "x", "C": "band", "S": "band", "E": "band", "Z": "z", "T": "t"}
+_NOT_IMAGES = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
+_GEO_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # GeoTIFF's, GDAL's and RPCs
+_LONG_STRIP = 64 << 20  # bytes; GDAL can decode a longer strip a row at a time
+_FINEST_PRINT = 1e-5  # metres; a plain TIFF's resolution that is coarser is meant for a printer
+_LOSS = re.compile(r"invalid (page )?offset|corrupted|failed to reshape|missing \d+|failed to read")
+
+# tifffile logs the loss of pages and goes on with the rest.
+_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+
+
+def _collect(record: logging.LogRecord) -> bool:
+    complaints = _complaints.get()
+    if complaints is not None:
+        complaints.append(record.getMessage())
+    return complaints is None
+
+
+logging.getLogger("tifffile").addFilter(_collect)
 
 
 def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
-    return gdal.list_series(file, "GTiff", stack)
+    """Each series of a TIFF that is not a thumbnail, a label photograph or a mask."""
+    location, complaints = file.location, list[str]()
+    token = _complaints.set(complaints)
+    try:
+        opened: Any = location.uri if location.is_local else stack.enter_context(location.open())
+        tiff = stack.enter_context(TiffFile(opened))
+        every = list(enumerate(tiff.series))
+    finally:
+        _complaints.reset(token)
+    if lost := next(filter(_LOSS.search, complaints), None):
+        raise ValueError(re.sub(r"<[^>]*> ", "", lost))
+    images = [(number, series) for number, series in every if _is_image(series)] or every[:1]
+    if len(images) == 1 and len(images[0][1]) == 1 and _suits_gdal(tiff, images[0][1], file):
+        from texseg.storage.readers import gdal
+
+        check_complete(images[0][1], location)
+        (found,) = gdal.list_series(file, "GTiff", stack)
+        turn = _orientation(tiff.pages.first)
+        return [Series(found.shapes, lambda level: replace(found.open(level), orientation=turn))]
+
+    def open_level(number: int, series: Any, level: int) -> Stored:
+        stored = _stored(series.levels[level], Pages(series.levels[level], location))
+        info = _calibrated(stored.info, tiff, number, series)
+        full = series.keyframe
+        if level:
+            x, y = full.imagewidth / info.width, full.imagelength / info.height
+            info = info.on_grid(*info.shape, (x, 0, 0, 0, y, 0))
+        if series.kind == "generic" and not all(n.keyframe.is_reduced for n in series.levels[1:]):
+            info = replace(info, notes=("its smaller pages are taken as a pyramid; see --level",))
+        stored = replace(stored, info=info, orientation=_orientation(full))
+        placed = full.index == 0 and (_has_geo_tags(full) or file.has_sidecars)
+        return _on_the_ground(stored, file, stack) if placed else stored
+
+    return [
+        Series([_size(level) for level in series.levels], partial(open_level, number, series))
+        for number, series in images
+    ]
+
+
+def _is_image(series: Any) -> bool:
+    page = series.keyframe
+    return not (page.is_reduced or page.is_mask or _NOT_IMAGES.fullmatch(series.name))
+
+
+def _has_geo_tags(page: Any) -> bool:
+    return any(code in page.tags for code in _GEO_TAGS)
+
+
+def _suits_gdal(tiff: Any, series: Any, file: ImageFile) -> bool:
+    """Whether a single picture has something that GDAL reads and tifffile does not."""
+    page = series.keyframe
+    if series.size != page.size or page.index != 0:
+        return False
+    unconverted = page.photometric == PHOTOMETRIC.YCBCR and not (
+        page.compression == COMPRESSION.JPEG or tiff.is_svs
+    )
+    return bool(
+        file.has_sidecars
+        or _has_geo_tags(page)
+        or any(other.keyframe.is_mask for other in tiff.series)
+        or unconverted
+        or page.photometric == PHOTOMETRIC.CIELAB
+        or page.compression == COMPRESSION.OJPEG
+        or (page.compression != 1 and math.prod(page.chunks) > _LONG_STRIP)
+    )
+
+
+def _axes(series: Any, shape: tuple[int, ...]) -> list[str]:
+    """Our names for the axes of `shape`, which counts pages and then has a page's own axes."""
+    page_axes = series.keyframe.axes
+    letters = series.axes[: len(shape) - len(page_axes)] + page_axes
+    if letters == "QYX" and 2 * shape[2] <= min(shape[:2]):
+        return guess_axes(shape)  # tifffile saves a (y, x, band) array as a page for each row
+    return distinct([_AXES.get(letter, "page") for letter in letters])
+
+
+def _size(series: Any) -> tuple[int, int]:
+    axes = _axes(series, series.shape) if series.axes == "QYX" else series.axes.lower()
+    return series.shape[axes.index("y")], series.shape[axes.index("x")]
+
+
+def _stored(series: Any, pages: Pages) -> Stored:
+    page = series.keyframe
+    stored = from_axes(pages.get, pages.shape, _axes(series, pages.shape), page.dtype)
+    count = len(stored.info.bands)
+    # In ImageJ and OME files, a palette or an inverted scale is only how a channel is displayed.
+    measured = series.kind in ("imagej", "ome") or count > page.samplesperpixel
+    colours = {
+        PHOTOMETRIC.RGB: RGB,
+        PHOTOMETRIC.YCBCR: RGB,
+        PHOTOMETRIC.SEPARATED: CMYK,
+        PHOTOMETRIC.MINISWHITE: ("",) if measured else ("white is zero",),
+    }.get(page.photometric, ("",))
+    extras = tuple("alpha" if kind in (1, 2) else "" for kind in page.extrasamples)
+    roles = (*colours, *extras, *[""] * count)[:count]
+    if count != page.samplesperpixel or count < len(colours):
+        roles = ("",) * count
+    is_palette = page.photometric == PHOTOMETRIC.PALETTE and not measured
+    info = replace(stored.info, bands=numbered(list(roles)), sequential=not page.is_tiled)
+    return replace(
+        stored,
+        info=info,
+        roles=roles,
+        palette=_palette(page.colormap) if is_palette else None,
+        peak=2 ** int(np.max(page.bitspersample)) - 1 if page.dtype.kind in "bu" else None,
+        alpha_may_be_data=True,
+    )
+
+
+def _palette(colormap: Array) -> Array:
+    if colormap.shape[1] > 256:
+        return colormap.T
+    # Some writers leave their colours in the low byte.
+    return (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8)
+
+
+def _orientation(page: Any) -> int:
+    return int(page.tags.valueof(274, 1))
+
+
+def _calibrated(info: ImageInfo, tiff: Any, number: int, series: Any) -> ImageInfo:
+    """With the pixel size at full resolution, the step in z, and the channels' names."""
+    page = series.keyframe
+    if series.kind == "ome":
+        pixels = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")[number]
+        names = [channel.get("Name") for channel in pixels.findall("{*}Channel")]
+        if len(names) == len(info.bands):
+            info = replace(info, bands=numbered(names))
+        sizes = [
+            float(pixels.get(f"PhysicalSize{axis}", 0))
+            * (metres_in(pixels.get(f"PhysicalSize{axis}Unit", "µm")) or 0)
+            for axis in "ZYX"
+        ]
+    elif tiff.is_svs:
+        found = re.search(r"MPP = ([\d.]+)", page.description)
+        sizes = [0, *[float(found[1]) * 1e-6 if found else 0] * 2]
+    else:
+        imagej = tiff.imagej_metadata or {}
+        unit = metres_in(str(imagej.get("unit")).replace("\\u00B5", "µ"))
+        tagged = {2: 0.0254, 3: 0.01, 4: 1e-3, 5: 1e-6}.get(page.tags.valueof(296, 2), 0)
+        ratios = (page.tags.valueof(code, (0, 1)) for code in (283, 282))
+        sizes = [(unit or tagged) * per / count if count else 0 for count, per in ratios]
+        sizes = sizes if unit or max(sizes) < _FINEST_PRINT else [0, 0]
+        sizes.insert(0, abs(imagej.get("spacing", 0)) * (unit or 0))
+    z, y, x = sizes
+    return replace(info, pixel_size=(y, x) if y > 0 and x > 0 else None, plane_step=z or None)
+
+
+def _on_the_ground(stored: Stored, file: ImageFile, stack: ExitStack) -> Stored:
+    """The first series of a GeoTIFF with several pages, with the georeferencing and nodata that GDAL reads."""
+    from texseg.storage.readers.gdal import Handle
+
+    tags = Handle(file, "GTiff", stack).stored()
+    info = stored.info
+    x, y = tags.info.width / info.width, tags.info.height / info.height
+    known = tags.info.on_grid(*info.shape, (x, 0, 0, 0, y, 0))
+    info = replace(info, geo=known.geo, pixel_size=known.pixel_size or info.pixel_size)
+    if len(known.bands) == len(info.bands):
+        info = replace(info, bands=known.bands, scales=known.scales, offsets=known.offsets)
+    return replace(stored, info=info, nodata=tags.nodata[:1] * len(info.bands))

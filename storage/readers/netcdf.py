@@ -1,0 +1,96 @@
+"""Read NetCDF, classic and 4, through netCDF4."""
+
+import math
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import RLock
+from typing import Any
+
+import netCDF4
+import numpy as np
+
+from texseg.arrays import Array
+from texseg.storage.readers.location import Location
+from texseg.storage.readers.source import ImageFile
+from texseg.storage.readers.stored import Series, check_claim, check_whole
+from texseg.storage.readers.variables import Variable, list_variables
+
+_LIBRARY = RLock()  # netCDF-C and HDF5 are not safe under threads
+_CACHE_BYTES = 8 << 20  # for each variable
+
+
+def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
+    path = file.uri if file.location.is_local else _download(file.location, stack)
+    with _LIBRARY:
+        root = netCDF4.Dataset(path)
+        stack.callback(_locked, root.close)
+        root.set_auto_maskandscale(False)
+        if root.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
+            _check_complete(path)
+        found = []
+        for group in _groups(root):
+            variables = {name: _variable(item, file) for name, item in group.variables.items()}
+            found += list_variables(variables, partial(_crs, path, group.path))
+    for series in found:
+        check_claim(file.location, series.shapes[0], math.prod(series.shapes[0]) / 2**16, file.size)
+    return found
+
+
+def _download(location: Location, stack: ExitStack) -> str:
+    """The library reads only from a disk."""
+    path = Path(stack.enter_context(TemporaryDirectory()), "copy.nc")
+    with location.open() as source, path.open("wb") as target:
+        shutil.copyfileobj(source, target, 8 << 20)
+    return str(path)
+
+
+def _check_complete(path: str) -> None:
+    """netCDF-C reads zeros past the end of a classic file; SciPy notices."""
+    from scipy.io import netcdf_file
+
+    with Path(path).open("rb") as stream:
+        try:
+            netcdf_file(stream, mmap=True).close()
+        except ValueError:
+            raise ValueError("it is shorter than its header says") from None
+
+
+def _groups(group: Any) -> Iterator[Any]:
+    yield group
+    for child in group.groups.values():
+        yield from _groups(child)
+
+
+def _locked(function: Any, *arguments: Any) -> Any:
+    with _LIBRARY:
+        return function(*arguments)
+
+
+def _variable(item: Any, file: ImageFile) -> Variable:
+    dtype = item.datatype if isinstance(item.datatype, np.dtype) else np.dtype(object)
+    attrs = item.__dict__
+    if dtype.kind in "iuf" and dtype.itemsize > 1:  # what is left where nothing was written
+        attrs = {"_FillValue": netCDF4.default_fillvals[dtype.str[1:]], **attrs}
+    chunks = item.chunking()
+    if isinstance(chunks, list) and dtype.kind in "iuf":
+        chunk_bytes = math.prod(chunks) * dtype.itemsize
+        check_whole(file.location, chunk_bytes, "a chunk")
+        item.set_var_chunk_cache(size=max(_CACHE_BYTES, chunk_bytes))
+
+    def get(index: tuple[slice | list[int], ...]) -> Array:
+        return np.asarray(_locked(item.__getitem__, index))
+
+    return Variable(item.dimensions, item.shape, dtype, attrs, get)
+
+
+def _crs(path: str, group: str, name: str) -> str | None:
+    """GDAL's reading of a grid mapping that is given by its parameters alone."""
+    import rasterio
+
+    variable = name if group == "/" else f"{group}/{name}"
+    with _LIBRARY, rasterio.open(f'NETCDF:"{path}":{variable}') as dataset:
+        return dataset.crs.to_wkt() if dataset.crs else None

@@ -1,0 +1,135 @@
+"""Read windows of a TIFF series, decoding only the tiles or strips that they touch."""
+
+import math
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from texseg.arrays import Array
+from texseg.storage.readers.location import Location
+from texseg.storage.readers.stored import check_claim, check_whole
+
+_PLAIN_BYTES = 1 << 20  # uncompressed rows are read in pieces of this size, whatever the strips
+_CACHE_BYTES = 32 << 20
+
+
+def check_complete(series: Any, location: Location) -> None:
+    """Refuse a series whose first page cannot be in the file. Later pages are checked when read."""
+    key = series.keyframe
+    least = max(map(sum, zip(key.dataoffsets, key.databytecounts, strict=True)))
+    if len(key.dataoffsets) < math.prod(key.chunked):
+        least = math.inf
+    elif series.dataoffset is not None:
+        least = series.dataoffset + series.nbytes
+    elif key.compression == 1 and all(key.databytecounts) and not key.is_subsampled:
+        least = max(least, key.size * int(np.min(key.bitspersample)) // 8)
+    check_claim(location, (key.imagelength, key.imagewidth), least, key.parent.filehandle.size)
+
+
+class Pages:
+    """A tifffile series as an array. tifffile's own Zarr view fails on unaligned windows."""
+
+    def __init__(self, series: Any, location: Location) -> None:
+        self._series = series
+        self._key = key = series.keyframe
+        separate, depth, height, width, together = key.shaped
+        if depth > 1:
+            raise ValueError("its tiles have three dimensions, which cannot be read")
+        self._page_axes: str = key.axes
+        self._stack_shape = _without_page(series.shape, key.shape)
+        self.shape = (*self._stack_shape, *key.shape)
+        self._plain = key.is_final and not key.is_tiled
+        self._row_bytes = width * together * key.dtype.itemsize
+        if self._plain:
+            self._piece = (max(_PLAIN_BYTES // self._row_bytes, 1), width)
+        elif key.is_tiled:
+            self._piece = (key.tilelength, key.tilewidth)
+        else:
+            self._piece = (min(key.rowsperstrip, height), width)
+        self._grid = (separate, -(-height // self._piece[0]), -(-width // self._piece[1]))
+        piece_bytes = math.prod(self._piece) * together * key.dtype.itemsize
+        check_complete(series, location)
+        check_whole(location, piece_bytes * separate, "a strip or tile")
+        self._decode = lru_cache(max(_CACHE_BYTES // piece_bytes, separate))(self._decode_piece)
+
+    def get(self, index: tuple[slice | list[int], ...]) -> Array:
+        stack = len(self._stack_shape)
+        spans = [np.r_[span] for span in index[:stack]]
+        pages = [
+            self._window(
+                int(np.ravel_multi_index(at, self._stack_shape)) if at else 0, index[stack:]
+            )
+            for at in product(*spans)
+        ]
+        return np.reshape(
+            pages if len(pages) > 1 else pages[0], (*map(len, spans), *pages[0].shape)
+        )
+
+    def _window(self, number: int, index: tuple[slice | list[int], ...]) -> Array:
+        wanted = dict(zip(self._page_axes, index, strict=True))
+        rows, columns = np.r_[wanted["Y"]], np.r_[wanted["X"]]
+        top, bottom, left, right = rows[0], rows[-1] + 1, columns[0], columns[-1] + 1
+        separate = self._grid[0] > 1
+        layers = np.r_[wanted["S"]] if separate else [0]
+        shape = (len(layers), bottom - top, right - left, self._key.shaped[-1])
+        out = np.zeros(shape, self._key.dtype)
+        high, wide = self._piece
+        for (at, layer), y, x in product(
+            enumerate(layers),
+            range(top - top % high, bottom, high),
+            range(left - left % wide, right, wide),
+        ):
+            piece = self._decode(number, layer, y // high, x // wide)
+            if piece is not None:
+                part = piece[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+                row, column = max(y - top, 0), max(x - left, 0)
+                out[at, row : row + part.shape[0], column : column + part.shape[1]] = part
+        if len(columns) < right - left:  # only where the columns stand for bands
+            out = out[:, :, columns - left]
+        if separate:
+            return out[..., 0]
+        return out[0][..., wanted.get("S", 0)]
+
+    def _decode_piece(self, number: int, layer: int, row: int, column: int) -> Array | None:
+        """`(y, x, sample)`; None for a tile that a sparse file leaves out."""
+        key, start = self._key, self._series.dataoffset
+        # A large ImageJ stack describes only its first page, and the others' pixels follow it.
+        page = key if start is not None else self._series[number]
+        if page is None:
+            raise ValueError(f"its page {number} is missing, perhaps with a companion file")
+        if self._plain:
+            start = page.dataoffsets[0] if start is None else start + number * key.nbytes
+            first = row * self._piece[0]
+            count = min(self._piece[0], key.imagelength - first)
+            start += (int(layer) * key.imagelength + first) * self._row_bytes
+            content = _fetch(page, start, count * self._row_bytes)
+            dtype = key.dtype.newbyteorder(key.parent.byteorder)
+            return np.frombuffer(content, dtype).reshape(count, key.imagewidth, -1)
+        page = self._series[number]
+        at = int(np.ravel_multi_index((layer, row, column), self._grid))
+        if not page.databytecounts[at]:
+            return None
+        content = _fetch(page, page.dataoffsets[at], page.databytecounts[at])
+        piece: Array = key.decode(
+            content, at, jpegtables=page.jpegtables, jpegheader=key.jpegheader
+        )[0]
+        return piece[0]
+
+
+def _without_page(shape: tuple[int, ...], page: tuple[int, ...]) -> tuple[int, ...]:
+    """The leading axes of a series, which count its pages."""
+    count = math.prod(shape) // math.prod(page)
+    return next(shape[:n] for n in range(len(shape)) if math.prod(shape[:n]) == count)
+
+
+def _fetch(page: Any, offset: int, count: int) -> bytes:
+    handle = page.parent.filehandle
+    if handle.closed:  # a companion file of an OME-TIFF
+        handle.open()
+    if offset + count > handle.size:
+        raise ValueError(f"it ends at byte {handle.size:,}, before its pixels do")
+    handle.seek(offset)
+    content: bytes = handle.read(count)
+    return content
