@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse.csgraph import maximum_flow
 from scipy.spatial import KDTree
 from skimage.morphology import thin
 
@@ -62,7 +62,12 @@ def _match(true: Integers, found: Integers, radius: float) -> Integers:
     most = int(np.clip(_MAX_CANDIDATES // len(true), 2, np.pi * (radius + 1) ** 2))
     _, nearest = KDTree(found).query(true, most, distance_upper_bound=np.nextafter(radius, np.inf))
     near = nearest < len(found)
-    starts = np.append(0, near.sum(axis=1).cumsum())
-    graph = sparse.csr_array((near[near], nearest[near], starts), (len(true), len(found)))
-    partners = maximum_bipartite_matching(graph, perm_type="column")
-    return partners[partners >= 0]
+    # A flow from the source through `true` and `found` to the sink. SciPy's own bipartite matching
+    # takes many minutes on some ordinary maps.
+    sink = len(found) + len(true)
+    source = sink + 1
+    tails = np.r_[len(found) + near.nonzero()[0], : len(found), np.full(len(true), source)]
+    heads = np.r_[nearest[near], np.full(len(found), sink), len(found) : sink]
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+    network = sparse.csr_array((np.ones(len(tails), np.int32), ends), (source + 1,) * 2)
+    return np.flatnonzero(maximum_flow(network, source, sink).flow[[sink]].toarray())
