@@ -13,11 +13,10 @@ from texseg.models import hmt
 from texseg.models.components import Components
 from texseg.models.grid import block_means
 from texseg.models.mixture import BINS, quantise
-from texseg.models.patterns import STEPS, binary_patterns
+from texseg.models.novelty import describe
+from texseg.models.patterns import binary_patterns
 from texseg.transforms.dwt import BLOCK, Trees, haar_trees, pad_to_blocks, take_trees
 
-FILL_DEPTH = BLOCK
-REACH = 2 * FILL_DEPTH + max(STEPS)  # of a decomposition, beyond the block
 _MIN_COVER = 0.5  # a block with fewer valid pixels is mostly filling
 _MAX_TRAINING_TREES = 512  # for a model of 15 numbers a subband, more add nothing
 
@@ -30,19 +29,21 @@ class Decomposition:
         trees: Its wavelet trees, in reading order.
         bins: `(plane, y, x)`, its quantised values, followed by its binary patterns.
         cover: `(row, column)`, the share of each block's pixels that are valid.
+        descriptions: `(statistic, row, column)`, by which novelty is judged.
     """
 
     trees: Trees
     bins: Labels
     cover: Floats
+    descriptions: Floats
 
 
 def decompose(window: Window, components: Components) -> Decomposition:
     """Transform a window."""
-    planes = pad_to_blocks(components.planes(window.pixels, window.valid, FILL_DEPTH))
+    planes = pad_to_blocks(components.planes(window.pixels, window.valid))
     cover = block_means(pad_to_blocks(window.valid), BLOCK)
     bins = np.concatenate([quantise(planes), binary_patterns(planes[0])])
-    return Decomposition(haar_trees(planes), bins, cover)
+    return Decomposition(haar_trees(planes), bins, cover, describe(planes, cover))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,14 @@ class Blocks:
         around: `(9, block)`, each one's 3 × 3 neighbourhood in reading order. A missing neighbour
             is replaced by the block itself.
         marks: `(class, block)`, the number of marked pixels in each.
+        descriptions: `(statistic, block)`, by which novelty is judged.
     """
 
     trees: Trees
     histograms: Floats
     around: Integers
     marks: Floats
+    descriptions: Floats
 
     def __len__(self) -> int:
         return len(self.histograms)
@@ -90,7 +93,7 @@ def gather_blocks(sample: Sequence[Window], parts: Sequence[Decomposition]) -> B
     """Join the decompositions of a sample's windows."""
     n_marked = max(int(w.marks.max()) if w.marks is not None else 0 for w in sample)
     enough = min(_MIN_COVER, max(part.cover.max() for part in parts))
-    trees, histograms, around, marks = [], [], [], []
+    trees, histograms, around, marks, descriptions = [], [], [], [], []
     first = 0
     for window, part in zip(sample, parts, strict=True):
         marked = _count_marks(window, n_marked, part.cover.size)
@@ -100,12 +103,14 @@ def gather_blocks(sample: Sequence[Window], parts: Sequence[Decomposition]) -> B
         histograms.append(np.stack([_count(plane, BINS)[kept] for plane in part.bins], axis=1))
         around.append(first + _neighbourhoods(kept, part.cover.shape))
         marks.append(marked[kept])
+        descriptions.append(part.descriptions.reshape(-1, part.cover.size)[:, kept])
         first += len(kept)
     return Blocks(
         [np.concatenate(level, axis=-1) for level in zip(*trees, strict=True)],
         np.concatenate(histograms),
         np.concatenate(around, axis=1),
         np.concatenate(marks).T,
+        np.concatenate(descriptions, axis=1),
     )
 
 

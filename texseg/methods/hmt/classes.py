@@ -5,12 +5,13 @@ import numpy as np
 from texseg.arrays import Floats, Integers
 from texseg.methods.hmt import judge
 from texseg.methods.hmt.blocks import Blocks
-from texseg.methods.hmt.partition import MIN_CORE, Partition, in_core, relabel, retrain
+from texseg.methods.hmt.partition import Partition, in_core, relabel, retrain
 from texseg.methods.hmt.seeding import first_partition
 
 CRITERION = "log-odds that the two most alike classes differ (the first above 0 wins)"
 COUNTS = (1, 32)
 _SPARE_CLASSES = 4
+_SLIVER_CORE = 2  # a class with fewer core blocks lies along a border
 
 
 def find_classes(
@@ -43,12 +44,17 @@ def join_closest(blocks: Blocks, partition: Partition, odds: Floats, fewest: int
 
 
 def _tidy(blocks: Blocks, partition: Partition, fewest: int) -> Partition:
-    """Relabel the blocks and retrain, without the classes that are mere slivers."""
+    """Relabel the blocks and retrain, without the weakest class if it is a mere sliver.
+
+    Slivers go one at a time, since a small texture may be made of nothing else.
+    """
     labels = relabel(blocks, partition, np.arange(len(partition)))
     if len(np.unique(labels)) < fewest:
         return partition
     cores = np.bincount(labels[in_core(blocks, labels)], minlength=len(partition))
-    solid = np.flatnonzero(cores >= MIN_CORE)
+    present = np.unique(labels)
+    weakest = present[np.lexsort((np.bincount(labels)[present], cores[present]))[0]]
+    solid = present[present != weakest] if cores[weakest] < _SLIVER_CORE else present
     if len(solid) >= fewest and not np.isin(labels, solid).all():
         labels = np.where(np.isin(labels, solid), labels, relabel(blocks, partition, solid))
     return retrain(blocks, labels, partition)

@@ -11,7 +11,7 @@ import numpy as np
 
 from texseg.arrays import Floats, Integers, Labels, Mask
 from texseg.methods.hmt.fusion import softmax
-from texseg.models.grid import enlarge, neighbourhood_means
+from texseg.models.grid import enlarge, window_means
 from texseg.transforms.dwt import BLOCK, LEVELS
 
 REACH = 2 * BLOCK  # each scale looks one parent further
@@ -62,7 +62,7 @@ def _contexts(parents: Integers, raw: Floats, adaptive: bool) -> Integers:
 
 def _majority(labels: Integers, count: int) -> Integers:
     votes = (labels == np.arange(count)[:, None, None]).astype(np.float32)
-    majority: Integers = neighbourhood_means(votes).argmax(axis=0)
+    majority: Integers = window_means(votes).argmax(axis=0)
     return majority
 
 

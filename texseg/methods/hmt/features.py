@@ -7,15 +7,15 @@ import numpy as np
 
 from texseg.arrays import Floats
 from texseg.methods.base import Window
-from texseg.methods.hmt.blocks import FILL_DEPTH, decompose, gather_blocks
+from texseg.methods.hmt.blocks import decompose, gather_blocks
 from texseg.methods.hmt.likelihoods import tree_likelihoods
-from texseg.models.components import Components, fit_components
+from texseg.models.components import FILL_REACH, Components, fit_components
 from texseg.models.grid import enlarge
 from texseg.transforms.dwt import BLOCK, LEVELS
 
 SQUARES = tuple(BLOCK >> level for level in range(LEVELS))  # the side of each level's squares
 ALIGNMENT = BLOCK
-HALO = 2 * FILL_DEPTH  # the reach of the filling of invalid pixels
+HALO = FILL_REACH
 ITERATIONS = 20
 
 

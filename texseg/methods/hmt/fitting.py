@@ -14,6 +14,7 @@ from texseg.methods.hmt.likelihoods import pixel_tables, published_likelihoods
 from texseg.methods.hmt.model import Fusion, Model
 from texseg.models.components import MAX_PLANES, fit_components
 from texseg.models.mixture import gaussian_mixture
+from texseg.models.novelty import learn_ellipsoids
 from texseg.settings import MethodSettings
 from texseg.transforms.dwt import pad_to_blocks
 
@@ -48,12 +49,12 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         n_classes=len(members),
         curve=curve,
         criterion=criterion,
-        ranges=components.ranges,
-        axes=components.axes,
+        **components._asdict(),
         trees=trees,
         mixtures=mixtures,
         fusion=fusion,
         contexts=contexts,
+        ellipsoids=learn_ellipsoids(blocks.descriptions, members),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from texseg.arrays import Floats, Labels
 from texseg.compiled import kernel
-from texseg.models.grid import enlarge, neighbourhood_means
+from texseg.models.grid import enlarge, window_means
 from texseg.transforms.dwt import BLOCK
 
 # By level, from 16 × 16 squares to 4 × 4. All were tuned on generated Brodatz mosaics.
@@ -59,7 +59,7 @@ def fuse(log_likelihoods: Sequence[Floats], cover: Floats) -> tuple[Labels, Floa
     for level, values in enumerate(log_likelihoods):
         evidence = temper(values, level) * enlarge(cover, 2**level)
         start = None if beliefs is None else enlarge(beliefs, 2)
-        beliefs = settle(evidence, start, level, neighbourhood_means)
+        beliefs = settle(evidence, start, level, window_means)
     assert beliefs is not None
     shape = cover.shape[0] * BLOCK, cover.shape[1] * BLOCK
     labels, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)

@@ -12,7 +12,7 @@ from texseg.methods.hmt.partition import Partition
 
 # A logistic regression on `pair_statistics`, fitted by benchmarks/hmt_judge.py.
 WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11]
-BIAS = -28.2
+BIAS = -27.8
 _AMPLE_BLOCKS = 100  # beyond this, a class's size is no further evidence
 _SOFTENING = 10.0  # nats; larger leads count by their logarithm
 

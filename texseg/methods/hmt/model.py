@@ -7,10 +7,13 @@ import numpy as np
 
 from texseg.arrays import Array, Floats
 from texseg.methods.base import MethodModel, Window
-from texseg.methods.hmt import blocks, context, fusion
+from texseg.methods.hmt import context, fusion
 from texseg.methods.hmt.blocks import decompose
 from texseg.methods.hmt.likelihoods import joint_likelihoods, published_likelihoods
-from texseg.models.components import Components
+from texseg.methods.hmt.maps import pixel_maps
+from texseg.models import novelty
+from texseg.models.components import FILL_REACH, Components
+from texseg.models.patterns import STEPS
 from texseg.transforms.dwt import BLOCK
 
 Fusion = Literal["fixed", "original", "adaptive"]
@@ -21,24 +24,27 @@ class Model(MethodModel):
     """A hidden Markov tree and a pixel mixture for each class.
 
     Attributes:
-        ranges, axes: The `Components` that turn bands into planes.
+        ranges, axes, fill: The `Components` that turn bands into planes.
         trees: `(class, subband, level, 4)`, the hidden Markov trees.
-        mixtures: `(class, plane, bin)`, the log-probability of each pixel value.
+        mixtures: `(class, plane, bin)`, the log-probability of each value and pattern.
         fusion: The fixed prior, or the context that `contexts` was learnt for.
         contexts: `(level, class, context)`, P(class | context). Empty under the fixed prior.
+        ellipsoids: What is not novel.
     """
 
     method: ClassVar[str] = "hmt"
     ranges: Floats
     axes: Floats
+    fill: Floats
     trees: Floats
     mixtures: Floats
     fusion: Fusion
     contexts: Floats
+    ellipsoids: Floats
 
     @property
     def halo(self) -> int:
-        reach = max(fusion.REACH, context.REACH) + blocks.REACH
+        reach = max(fusion.REACH, context.REACH, novelty.REACH) + max(STEPS) + FILL_REACH
         return -(-reach // BLOCK) * BLOCK
 
     @property
@@ -46,13 +52,13 @@ class Model(MethodModel):
         return BLOCK
 
     def label(self, window: Window) -> dict[str, Array]:
-        part = decompose(window, Components(self.ranges, self.axes))
+        part = decompose(window, Components(self.ranges, self.axes, self.fill))
         if self.fusion == "fixed":
             levels = joint_likelihoods(part, self.trees, self.mixtures, len(fusion.SWEEPS))
             labels, confidence = fusion.fuse(levels, part.cover)
         else:
             levels = published_likelihoods(part, self.trees, self.mixtures)
             labels, confidence = context.fuse(levels, self.contexts, self.fusion == "adaptive")
-        maps = {"labels": labels, "confidence": confidence, "novel": np.zeros(labels.shape, bool)}
-        height, width = window.valid.shape
-        return {name: values[:height, :width] * window.valid for name, values in maps.items()}
+        return pixel_maps(
+            window, labels, confidence, novelty.flag(part.descriptions, self.ellipsoids)
+        )

@@ -10,7 +10,7 @@ from texseg.methods.hmt.blocks import Blocks
 from texseg.methods.hmt.likelihoods import pixel_tables
 from texseg.models import hmt
 
-MIN_CORE = 4  # blocks
+_MIN_CORE = 4  # a class with fewer core blocks is trained on all of its blocks
 _RETRAIN_SHARE = 0.25  # a tree is retrained once this share of its blocks has changed
 _ITERATIONS = 3
 _TRAINING_TREES = 64
@@ -65,7 +65,7 @@ def retrain(blocks: Blocks, labels: Integers, before: Partition) -> Partition:
     kept, labels = np.unique(labels, return_inverse=True)
     members = labels == np.arange(len(kept))[:, None]
     cores = members & in_core(blocks, labels)
-    samples = np.where(cores.sum(axis=1, keepdims=True) >= MIN_CORE, cores, members)
+    samples = np.where(cores.sum(axis=1, keepdims=True) >= _MIN_CORE, cores, members)
     return train(blocks, labels, samples, [before.trees[k] for k in kept])
 
 

@@ -1,0 +1,99 @@
+"""The neutrosophic image of Heshmati, Gholami and Rashno (2016).
+
+Each channel becomes three subsets: how true (T), how indeterminate (I) and how false (F) it is that
+a pixel is bright. Arrays are `(channel, y, x)`, and equation numbers are the paper's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+
+from texseg.arrays import Floats, Labels
+from texseg.compiled import kernel
+from texseg.models.grid import window_means
+
+WINDOW = 5
+RADIUS = WINDOW // 2
+_CEILING = 0.99  # c in eq 24
+
+
+class Subsets(NamedTuple):
+    """T and I of each channel, both from 0 to 1."""
+
+    true: Floats
+    indeterminate: Floats
+
+    @property
+    def false(self) -> Floats:
+        """F by eq 4. Eq 14 also subtracts I, which makes F negative at most pixels."""
+        return 1 - self.true
+
+
+def local_means(channels: Floats) -> Floats:
+    """Eq 15."""
+    return window_means(channels, RADIUS)
+
+
+def to_unit(channels: Floats, ranges: Floats) -> Floats:
+    """Eq 12: map each channel's range `(channel, 2)` onto 0 to 1."""
+    low, high = ranges.T.astype(np.float32)[..., None, None]
+    unit = channels - low
+    unit *= 1 / (high - low)
+    return np.clip(unit, 0, 1, out=unit)
+
+
+def indeterminacy(unit: Floats, bins: int) -> Floats:
+    """Eqs 13 and 23: the entropy of each window's histogram, as a share of the most it can be."""
+    levels = (unit * np.float32(bins - 1e-3)).astype(np.uint8)
+    padded = np.pad(levels, [(0, 0), (RADIUS, RADIUS), (RADIUS, RADIUS)], mode="symmetric")
+    terms = entr(np.arange(WINDOW**2 + 1) / WINDOW**2) / np.log(min(bins, WINDOW**2))
+    found = np.empty(unit.shape, np.float32)
+    _window_entropy(padded, np.diff(np.rint(terms * _ONE)).astype(np.int64), found)
+    return found
+
+
+def entropy(indeterminate: Floats) -> float:
+    """Eqs 11 and 25, summed over `(channel, n)` in bits."""
+    return float(entr(indeterminate).sum(dtype=np.float64) / np.log(2))
+
+
+def threshold(total_entropy: float, pixels: int) -> float:
+    """η of eq 24."""
+    return float(_CEILING * (1 - total_entropy / np.log2(max(pixels, 2))))
+
+
+def intensify(subsets: Subsets, eta: float) -> Floats:
+    """Eqs 19 and 20: raise the contrast of T wherever I reaches η.
+
+    The curve turns at 0.5. As printed it turns at η, where it jumps, and it leaves 0 to 1.
+    """
+    true, false = subsets.true, subsets.false
+    raised = np.where(true <= 0.5, 2 * true**2, 1 - 2 * false**2)
+    return np.where(subsets.indeterminate >= eta, raised, true)
+
+
+_ONE = 2**24  # sums are kept in whole parts of this, so that sliding adds no rounding
+
+
+@kernel
+def _window_entropy(padded: Labels, gains: Floats, found: Floats) -> None:
+    """Slide a histogram along each row. `gains[n]` is what a bin's pixel number n + 1 adds."""
+    counts = np.empty(256, np.uint8)
+    for channel in range(len(found)):
+        for y in range(found.shape[1]):
+            for level in range(256):
+                counts[level] = 0
+            rows, total = padded[channel, y : y + WINDOW], 0
+            for x in range(padded.shape[2]):
+                for dy in range(WINDOW):
+                    level = rows[dy, x]
+                    total += gains[counts[level]]
+                    counts[level] += 1
+                if x >= WINDOW - 1:
+                    first = np.uintp(x - WINDOW + 1)
+                    found[channel, y, first] = total / _ONE
+                    for dy in range(WINDOW):
+                        level = rows[dy, first]
+                        counts[level] -= 1
+                        total -= gains[counts[level]]

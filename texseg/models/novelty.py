@@ -1,0 +1,118 @@
+"""Flag texture that resembles no class of a model.
+
+A likelihood cannot do this: texture that is smoother than a class fits it all the better. Instead
+each neighbourhood of 3 × 3 blocks is described by a few statistics, and is novel if it lies outside
+the ellipsoid that each class fills.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from texseg.arrays import Floats, Integers, Mask
+from texseg.compiled import kernel
+from texseg.models.grid import enlarge, window_means
+from texseg.transforms.dwt import BLOCK
+
+_LAGS = np.array(
+    [(dy * n, dx * n) for n in (1, 2, 4) for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1))]
+)
+_LONGEST = int(_LAGS.max())
+REACH = 3 * BLOCK + _LONGEST  # pooling, erosion and smoothing
+# These were tuned on Brodatz mosaics, with the model fitted on the other half of each texture.
+_RIDGE = 0.015**2  # the least variance of a statistic within a class
+_DOUBT = 0.1  # a further variance, shared out over the blocks that a class was learnt from
+_USUAL = 0.9  # the quantile of a class's own squared distances that sizes its ellipsoid
+_LIMIT = 2.4  # times that, a neighbourhood is outside
+_FEW = 20  # an ellipsoid learnt from this many blocks is twice as generous
+_MAX_SAY = 0.7  # of one neighbourhood in the smoothing, as a log-ratio
+
+
+def describe(planes: Floats, cover: Floats) -> Floats:
+    """`(statistic, row, column)` around each block of `planes`, weighted by the valid `cover`.
+
+    The statistics are each plane's mean and spread, and the first plane's skew, slope, curvature
+    and squared slope at each lag.
+    """
+    moments = np.zeros((3, len(planes), *cover.shape), np.float32)
+    changes = np.zeros((3, len(_LAGS), *cover.shape), np.float32)
+    padded = np.pad(planes, [(0, 0), (_LONGEST,) * 2, (_LONGEST,) * 2], mode="symmetric")
+    _block_statistics(padded, _LAGS, moments, changes)
+    weights = cover + 1e-6
+    (means, squares, cubes), (slopes, curvatures, energies) = (
+        window_means(values * weights) / window_means(weights) for values in (moments, changes)
+    )
+    variances = np.maximum(squares - means**2, 0) + 1
+    skew = (cubes - 3 * means * squares + 2 * means**3) / (variances + 9) ** 1.5
+    sizes = np.concatenate(
+        [np.sqrt(variances), slopes, curvatures[:8], np.sqrt(energies[[0, 1, 8, 9]])]
+    )
+    statistics = means / 100, np.arcsinh(skew[:1]) / 3, np.log(sizes + 0.5)
+    return np.concatenate(statistics, dtype=np.float32)
+
+
+def learn_ellipsoids(descriptions: Floats, groups: Sequence[Integers]) -> Floats:
+    """For each group of the columns of `(statistic, n)`, the affine map onto the unit ball."""
+    size = len(descriptions)
+    maps = np.empty((len(groups), size, size + 1), np.float32)
+    for affine, group in zip(maps, groups, strict=True):
+        points = descriptions[:, group].astype(np.float64)
+        mean = points.mean(axis=1, keepdims=True)
+        points -= mean
+        scatter = points @ points.T / len(group) + (_RIDGE + _DOUBT / len(group)) * np.eye(size)
+        whitening = np.linalg.inv(np.linalg.cholesky(scatter))
+        usual = max(np.quantile(((whitening @ points) ** 2).sum(axis=0), _USUAL), size / 2)
+        whitening /= np.sqrt(_LIMIT * usual * (1 + _FEW / len(group)))
+        affine[:] = np.hstack([whitening, -whitening @ mean])
+    return maps
+
+
+def flag(descriptions: Floats, ellipsoids: Floats) -> Mask:
+    """Whether each pixel of the blocks that were described is novel."""
+    points = descriptions.reshape(len(descriptions), -1)
+    nearest = np.full(points.shape[1], np.inf, np.float32)
+    for affine in ellipsoids:
+        nearest = np.minimum(nearest, ((affine[:, :-1] @ points + affine[:, -1:]) ** 2).sum(axis=0))
+    # A neighbourhood across a border is a mixture, so a known one beside it clears a block.
+    nearest = ndimage.minimum_filter(nearest.reshape(descriptions.shape[1:]), 3, mode="nearest")
+    say = np.log(nearest.clip(np.exp(-_MAX_SAY), np.exp(_MAX_SAY)))
+    return enlarge(window_means(say) > 0, BLOCK)
+
+
+@kernel
+def _block_statistics(padded: Floats, lags: Integers, moments: Floats, changes: Floats) -> None:
+    """Add up the means over each block's even rows, which are plenty."""
+    width = moments.shape[3] * BLOCK
+    sums = np.empty((3, width), np.float32)
+    for row in range(moments.shape[2]):
+        for index in range(len(padded) + len(lags)):
+            lag = index - len(padded)
+            for x in range(width):
+                sums[0, x] = sums[1, x] = sums[2, x] = 0
+            for y in range(_LONGEST + row * BLOCK, _LONGEST + (row + 1) * BLOCK, 2):
+                if lag < 0:
+                    here = padded[index, y, _LONGEST:]
+                    for x in range(width):
+                        sums[0, x] += here[x]
+                        sums[1, x] += here[x] * here[x]
+                        sums[2, x] += here[x] * here[x] * here[x]
+                    continue
+                dy, dx = lags[lag, 0], lags[lag, 1]
+                here = padded[0, y, _LONGEST:]
+                ahead, behind = (
+                    padded[0, y + dy, _LONGEST + dx :],
+                    padded[0, y - dy, _LONGEST - dx :],
+                )
+                for x in range(width):
+                    slope = ahead[x] - here[x]
+                    sums[0, x] += abs(slope)
+                    sums[1, x] += abs(slope + behind[x] - here[x])
+                    sums[2, x] += slope * slope
+            out = moments[:, index, row] if lag < 0 else changes[:, lag, row]
+            for kind in range(3):
+                for column in range(out.shape[1]):
+                    total = np.float32(0)
+                    for x in range(BLOCK):
+                        total += sums[kind, np.uintp(column * BLOCK + x)]
+                    out[kind, column] = total * 2 / BLOCK**2
