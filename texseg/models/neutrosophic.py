@@ -54,8 +54,9 @@ def indeterminacy(unit: Floats, bins: int) -> Floats:
 
 
 def entropy(indeterminate: Floats) -> float:
-    """Eqs 11 and 25, summed over `(channel, n)` in bits."""
-    return float(entr(indeterminate).sum(dtype=np.float64) / np.log(2))
+    """Eqs 11 and 25, summed over channels and pixels, in bits."""
+    bits = np.log2(np.maximum(indeterminate, np.float32(1e-12)))
+    return -float(np.sum(indeterminate * bits))
 
 
 def threshold(total_entropy: float, pixels: int) -> float:
@@ -68,9 +69,11 @@ def intensify(subsets: Subsets, eta: float) -> Floats:
 
     The curve turns at 0.5. As printed it turns at η, where it jumps, and it leaves 0 to 1.
     """
-    true, false = subsets.true, subsets.false
-    raised = np.where(true <= 0.5, 2 * true**2, 1 - 2 * false**2)
-    return np.where(subsets.indeterminate >= eta, raised, true)
+    chosen = subsets.indeterminate >= eta
+    few = Subsets(subsets.true[chosen], subsets.indeterminate[chosen])
+    true = subsets.true.copy()
+    true[chosen] = np.where(few.true <= 0.5, 2 * few.true**2, 1 - 2 * few.false**2)
+    return true
 
 
 _ONE = 2**24  # sums are kept in whole parts of this, so that sliding adds no rounding

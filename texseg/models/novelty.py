@@ -52,18 +52,18 @@ def describe(planes: Floats, cover: Floats) -> Floats:
     return np.concatenate(statistics, dtype=np.float32)
 
 
-def learn_ellipsoids(descriptions: Floats, groups: Sequence[Integers]) -> Floats:
-    """For each group of the columns of `(statistic, n)`, the affine map onto the unit ball."""
-    size = len(descriptions)
+def learn_ellipsoids(groups: Sequence[Floats]) -> Floats:
+    """For each group of descriptions `(statistic, n)`, the affine map onto the unit ball."""
+    size = len(groups[0])
     maps = np.empty((len(groups), size, size + 1), np.float32)
     for affine, group in zip(maps, groups, strict=True):
-        points = descriptions[:, group].astype(np.float64)
+        points, count = group.astype(np.float64), group.shape[1]
         mean = points.mean(axis=1, keepdims=True)
         points -= mean
-        scatter = points @ points.T / len(group) + (_RIDGE + _DOUBT / len(group)) * np.eye(size)
+        scatter = points @ points.T / count + (_RIDGE + _DOUBT / count) * np.eye(size)
         whitening = np.linalg.inv(np.linalg.cholesky(scatter))
         usual = max(np.quantile(((whitening @ points) ** 2).sum(axis=0), _USUAL), size / 2)
-        whitening /= np.sqrt(_LIMIT * usual * (1 + _FEW / len(group)))
+        whitening /= np.sqrt(_LIMIT * usual * (1 + _FEW / count))
         affine[:] = np.hstack([whitening, -whitening @ mean])
     return maps
 

@@ -54,7 +54,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         mixtures=mixtures,
         fusion=fusion,
         contexts=contexts,
-        ellipsoids=learn_ellipsoids(blocks.descriptions, members),
+        ellipsoids=learn_ellipsoids([blocks.descriptions[:, chosen] for chosen in members]),
     )
 
 

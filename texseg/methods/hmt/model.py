@@ -10,7 +10,7 @@ from texseg.methods.base import MethodModel, Window
 from texseg.methods.hmt import context, fusion
 from texseg.methods.hmt.blocks import decompose
 from texseg.methods.hmt.likelihoods import joint_likelihoods, published_likelihoods
-from texseg.methods.hmt.maps import pixel_maps
+from texseg.methods.maps import pixel_maps
 from texseg.models import novelty
 from texseg.models.components import FILL_REACH, Components
 from texseg.models.patterns import STEPS

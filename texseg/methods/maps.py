@@ -1,4 +1,4 @@
-"""The last step of labelling by whole blocks."""
+"""The last step of labelling, for the methods that work on whole blocks."""
 
 from texseg.arrays import Array, Floats, Labels, Mask
 from texseg.methods.base import Window

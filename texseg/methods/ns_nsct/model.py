@@ -1,0 +1,77 @@
+"""A fitted `ns-nsct` model, and how it labels a window."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from texseg.arrays import Array, Floats, Integers, Labels
+from texseg.clustering.fuzzy import squared_distances
+from texseg.methods.base import MethodModel, Window
+from texseg.methods.maps import pixel_maps
+from texseg.methods.ns_nsct.channels import extract, reach
+from texseg.methods.ns_nsct.reduction import true_subset
+from texseg.models import neutrosophic, novelty
+from texseg.models.components import FILL_REACH, Components
+from texseg.models.grid import window_means
+from texseg.transforms.dwt import BLOCK
+
+MEMO = "ns-nsct"  # holds the fit's spans, which identify it, then T and the descriptions
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(MethodModel):
+    """Centres in the space of the true subsets, and every global quantity that leads there.
+
+    Attributes:
+        ranges, axes, fill: The `Components` that turn bands into planes.
+        spans: `(channel, 2)`, the local means at which T is 0 and 1.
+        etas: The threshold of each pass of indeterminacy reduction.
+        centres: `(centre, channel)`.
+        owners: The class of each centre, from 1. A taught class has several.
+        pooling: The radius over which a pixel's distances to the classes are averaged.
+        ellipsoids: What is not novel.
+    """
+
+    method: ClassVar[str] = "ns-nsct"
+    as_published: bool
+    ranges: Floats
+    axes: Floats
+    fill: Floats
+    spans: Floats
+    etas: Floats
+    centres: Floats
+    owners: Integers
+    pooling: int
+    ellipsoids: Floats
+
+    @property
+    def halo(self) -> int:
+        labels = reach() + len(self.etas) * neutrosophic.RADIUS + self.pooling
+        return -(-max(labels, FILL_REACH + novelty.REACH) // BLOCK) * BLOCK
+
+    @property
+    def alignment(self) -> int:
+        return BLOCK
+
+    def label(self, window: Window) -> dict[str, Array]:
+        spans, true, descriptions = window.memo.get(MEMO, (None,) * 3)
+        if spans is not self.spans:
+            components = Components(self.ranges, self.axes, self.fill)
+            channels = extract(window, components, self.as_published)
+            true = true_subset(channels, self.spans, self.etas, self.as_published)
+            descriptions = channels.descriptions
+        return pixel_maps(window, *self._nearest(true), novelty.flag(descriptions, self.ellipsoids))
+
+    def _nearest(self, true: Floats) -> tuple[Labels, Floats]:
+        """The nearest class, and by what share it is nearer than the next."""
+        points, shape = true.reshape(len(true), -1).T, true.shape[1:]
+        labels = np.ones(shape, np.uint8)
+        best, second = np.full((2, *shape), np.inf, np.float32)
+        for number in range(1, self.n_classes + 1):
+            squares = squared_distances(points, self.centres[self.owners == number]).min(axis=0)
+            distance = window_means(np.sqrt(squares).reshape(shape), self.pooling)
+            np.putmask(labels, distance < best, number)
+            np.minimum(second, np.maximum(best, distance), out=second)
+            np.minimum(best, distance, out=best)
+        return labels, 1 - best / second
