@@ -9,9 +9,8 @@ from fnmatch import fnmatchcase
 from hashlib import blake2b
 
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers.finding import Finder, image_file, is_sidecar
+from texseg.storage.readers.finding import Finder, is_sidecar, scene_file
 from texseg.storage.readers.info import natural_order
-from texseg.storage.readers.listing import Entry
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.source import ImageFile
 
@@ -45,11 +44,11 @@ def discover(
     for file in found.values():
         if is_sidecar(file.location.name) or file.location in avoid:
             continue  # a shell's `*` names these too
-        if _is_chosen(file.name, settings):
+        if is_chosen(file.name, settings.include, settings.exclude):
             files.append(file)
         else:
             skipped["left out by --include or --exclude"] += 1
-    members = {uri for file in files for uri in finder.vrt_members.get(file.uri, ())}
+    members = {companion.uri for file in files for companion in file.companions}
     if members:
         skipped["part of a VRT"] += sum(file.uri in members for file in files)
         files = [file for file in files if file.uri not in members]
@@ -65,9 +64,9 @@ def suffixed(name: str, uri: str) -> str:
     return f"{name}~{blake2b(os.fsencode(uri), digest_size=4).hexdigest()}"
 
 
-def _is_chosen(name: str, settings: ReadSettings) -> bool:
+def is_chosen(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool:
     """A pattern may match the whole name, the file's own name, or a folder on the way."""
-    if not settings.include and not settings.exclude:
+    if not include and not exclude:
         return True
     parts = name.lower().split("/")
     texts = {*parts, *("/".join(parts[: n + 1]) for n in range(len(parts)))}
@@ -77,7 +76,7 @@ def _is_chosen(name: str, settings: ReadSettings) -> bool:
         folded += [pattern.removeprefix("**/") for pattern in folded]
         return any(text == each or fnmatchcase(text, each) for each in folded for text in texts)
 
-    return (not settings.include or matches(settings.include)) and not matches(settings.exclude)
+    return (not include or matches(include)) and not matches(exclude)
 
 
 def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> list[ImageFile]:
@@ -104,9 +103,8 @@ def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> 
     joined = []
     for uri, bands in scenes.items():
         bands.sort(key=lambda band: natural_order(band[0]))
-        entries = [Entry(file.size, file.modified, band + file.fingerprint) for band, file in bands]
         location = replace(bands[0][1].location, uri=uri)
-        joined.append(replace(image_file(names[uri], location, entries), bands=tuple(bands)))
+        joined.append(scene_file(names[uri], location, bands))
     return joined
 
 

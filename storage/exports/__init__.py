@@ -1,1 +1,1 @@
-"""Exports."""
+"""Write results in the formats that other tools open. Each format is a module."""

@@ -10,6 +10,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from html import unescape
 from pathlib import Path
+from typing import Any
 
 from texseg.errors import TexsegError
 from texseg.storage.readers.formats import EXTENSIONS
@@ -32,19 +33,23 @@ _SIDECAR = re.compile(
 )
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
 _WILDCARD = re.compile(r"[*?[]")
+_MISSING = Entry(0, 0, "missing")
+
+Sidecars = dict[str, list[tuple[str, Entry]]]
 
 
-def image_file(name: str, location: Location, entries: Sequence[Entry]) -> ImageFile:
+def _image_file(name: str, location: Location, entries: Sequence[Entry], **more: Any) -> ImageFile:
     """An image whose fingerprint covers every file in `entries`."""
     versions = " ".join(f"{entry.size}:{entry.version}" for entry in entries)
-    return ImageFile(
-        name,
-        location,
-        blake2b(versions.encode(), digest_size=10).hexdigest(),
-        sum(entry.size for entry in entries),
-        max(entry.modified for entry in entries),
-        has_sidecars=len(entries) > 1,
-    )
+    fingerprint = blake2b(versions.encode(), digest_size=10).hexdigest()
+    size, modified = sum(entry.size for entry in entries), max(entry.modified for entry in entries)
+    return ImageFile(name, location, fingerprint, size, modified, **more)
+
+
+def scene_file(name: str, location: Location, bands: Sequence[tuple[str, ImageFile]]) -> ImageFile:
+    """One image of files that each hold the band named beside them."""
+    entries = [Entry(file.size, file.modified, band + file.fingerprint) for band, file in bands]
+    return _image_file(name, location, entries, bands=tuple(bands))
 
 
 def locate(path: str | os.PathLike[str] | Location) -> ImageFile:
@@ -72,7 +77,6 @@ class Finder:
     ) -> None:
         self._extensions = extensions
         self.skipped: Counter[str] = Counter()
-        self.vrt_members: dict[str, list[str]] = {}
         self._avoid = {_real(folder) for folder in avoid}
         self._folder = lru_cache(maxsize=8)(_read_folder)
 
@@ -100,7 +104,7 @@ class Finder:
                 sidecars = {} if is_web else self._folder(location.parent)[1]
             except (TexsegError, OSError):  # a file may be readable where listing is not allowed
                 sidecars = {}
-            return self._file(location.name, location, entry, sidecars)
+            return _file(location.name, location, entry, sidecars)
         if (
             self._is_folder(location)
             and zarr_metadata(location, self._folder(location)[0]) is not None
@@ -140,40 +144,38 @@ class Finder:
                     yield from self._walk(folder.child(name), f"{path}/", pattern, (*above, real))
             elif _matches(path, pattern):
                 if name.rpartition(".")[2].lower() in self._extensions:
-                    yield self._file(path, folder.child(name), listing.files[name], sidecars)
+                    yield _file(path, folder.child(name), listing.files[name], sidecars)
                 elif not is_sidecar(name):
                     self.skipped["not an image"] += 1
 
-    def _file(
-        self, name: str, location: Location, entry: Entry, sidecars: dict[str, list[Entry]]
-    ) -> ImageFile:
-        own = location.name.lower()
-        entries = [entry, *sidecars.get(own, ()), *sidecars.get(own.rpartition(".")[0], ())]
-        if own.endswith(".vrt"):
-            members = _vrt_members(location)
-            self.vrt_members[location.uri] = [member.uri for member in members]
-            entries += [stat_file(member) or Entry(0, 0, "missing") for member in members]
-        return image_file(name, location, entries)
+
+def _file(name: str, location: Location, entry: Entry, sidecars: Sidecars) -> ImageFile:
+    own = location.name.lower()
+    beside = [*sidecars.get(own, ()), *sidecars.get(own.rpartition(".")[0], ())]
+    found = {location.parent.child(name): entry for name, entry in beside}
+    if own.endswith(".vrt"):
+        found |= {member: stat_file(member) or _MISSING for member in _vrt_members(location)}
+    return _image_file(name, location, [entry, *found.values()], companions=tuple(found))
 
 
 def is_sidecar(name: str) -> bool:
     return bool(_SIDECAR.fullmatch(name))
 
 
-def _read_folder(folder: Location) -> tuple[Listing, dict[str, list[Entry]]]:
+def _read_folder(folder: Location) -> tuple[Listing, Sidecars]:
     """A folder's listing, and its sidecars by the name or stem of their image."""
     listing = list_folder(folder)
-    sidecars: dict[str, list[Entry]] = {}
+    sidecars: Sidecars = {}
     for name in sorted(listing.files):
         if name.rpartition(".")[2].lower() not in EXTENSIONS and (
             match := _SIDECAR.fullmatch(name)
         ):
-            sidecars.setdefault(match[1].lower(), []).append(listing.files[name])
+            sidecars.setdefault(match[1].lower(), []).append((name, listing.files[name]))
     return listing, sidecars
 
 
 def _zarr(name: str, folder: Location) -> ImageFile:
-    return replace(image_file(name, folder, [stat_tree(folder)]), is_zarr=True)
+    return _image_file(name, folder, [stat_tree(folder)], is_zarr=True)
 
 
 def _real(folder: Location) -> str:
@@ -212,9 +214,9 @@ def has_changed(file: ImageFile) -> bool:
     """Whether a file was written to, or removed, since it was found."""
     if file.bands:
         return any(has_changed(part) for _, part in file.bands)
-    if file.has_sidecars or file.is_zarr:
-        now = Finder().one(file.location)
-    else:  # spared the listing of its folder
-        entry = stat_file(file.location)
-        now = image_file(file.name, file.location, [entry]) if entry else None
-    return now is None or not file.fingerprint.startswith(now.fingerprint)
+    stat = stat_tree if file.is_zarr else stat_file
+    try:
+        entries = [stat(place) or _MISSING for place in (file.location, *file.companions)]
+    except TexsegError:
+        return True
+    return not file.fingerprint.startswith(_image_file("", file.location, entries).fingerprint)

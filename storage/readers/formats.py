@@ -34,6 +34,11 @@ def list_series(file: ImageFile, stack: ExitStack) -> list[Series]:
     return series
 
 
+def is_single(file: ImageFile) -> bool:
+    """Whether a file's format never has a second series."""
+    return bool(file.bands) or (not file.is_zarr and _identify(file)[0] in ("pictures", "gdal"))
+
+
 def _identify(file: ImageFile) -> tuple[str, str]:
     with file.location.open() as stream:
         head = stream.read(16)

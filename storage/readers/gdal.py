@@ -22,8 +22,9 @@ from texseg.storage.readers.stored import CMYK, RGB, Plane, Series, Stored, chec
 # Pictures are not meant to have georeferencing.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+CACHE_BYTES = 128 << 20  # GDAL's own choice is a twentieth of the machine's memory
 _CONFIG = {
-    "GDAL_CACHEMAX": 128 << 20,  # the default grows to a twentieth of the machine's memory
+    "GDAL_CACHEMAX": CACHE_BYTES,
     "GDAL_NUM_THREADS": "1",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that path does not notice a truncated file
     "GDAL_VRT_ENABLE_PYTHON": "NO",
@@ -61,7 +62,7 @@ class Handle:
     ) -> None:
         self._file, location = file, file.location
         # GDAL would otherwise list the whole folder for every file that it opens.
-        listing = "TRUE" if file.has_sidecars else "EMPTY_DIR"
+        listing = "TRUE" if file.companions else "EMPTY_DIR"
         self._config = _CONFIG | config | {"GDAL_DISABLE_READDIR_ON_OPEN": listing}
         self._context = copy_context()  # where rasterio keeps an opener
         options: dict[str, Any] = {"overview_level": level - 1} if level else {}
@@ -75,7 +76,7 @@ class Handle:
         """The file, or one beside it. rasterio also tries the opener on a name of its own."""
         location = self._file.location
         name = path.removeprefix("remote/")
-        if name == path or (name != location.name and not self._file.has_sidecars):
+        if name == path or (name != location.name and not self._file.companions):
             raise FileNotFoundError(path)
         return location.parent.child(name).open()
 

@@ -10,7 +10,7 @@ from texseg.limits import MAX_PIXELS
 from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.appearance import in_colour, upright, with_bands
-from texseg.storage.readers.formats import list_series
+from texseg.storage.readers.formats import is_single, list_series
 from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.regrid import cropped, resized, with_planes
@@ -22,10 +22,8 @@ _AS_IT_IS = ReadSettings()
 
 def count_series(file: ImageFile) -> int:
     """How many images a file holds. The first has the file's name, the others `name#1` and on."""
-    if file.bands:
-        return 1
     with file.location.blamed(), ExitStack() as stack:
-        return len(list_series(file, stack))
+        return 1 if is_single(file) else len(list_series(file, stack))
 
 
 def open_source(file: ImageFile, series: int = 0, settings: ReadSettings = _AS_IT_IS) -> Source:

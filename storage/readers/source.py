@@ -23,7 +23,7 @@ class ImageFile:
         modified: The latest change to any of them, in seconds since 1970.
         bands: Each band file, after its band's name.
         mask: The file that `--mask` gives it.
-        has_sidecars: Whether it has a mask, overviews or georeferencing in files beside it.
+        companions: Its sidecars, with a mask, overviews or georeferencing; the members of a VRT.
         is_zarr: Whether it is a Zarr folder.
     """
 
@@ -34,7 +34,7 @@ class ImageFile:
     modified: float
     bands: tuple[tuple[str, "ImageFile"], ...] = ()
     mask: "ImageFile | None" = None
-    has_sidecars: bool = False
+    companions: tuple[Location, ...] = ()
     is_zarr: bool = False
 
     @property

@@ -73,7 +73,7 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
         if series.kind == "generic" and not all(n.keyframe.is_reduced for n in series.levels[1:]):
             info = replace(info, notes=("its smaller pages are taken as a pyramid; see --level",))
         stored = replace(stored, info=info, orientation=_orientation(full))
-        placed = full.index == 0 and (_has_geo_tags(full) or file.has_sidecars)
+        placed = full.index == 0 and (_has_geo_tags(full) or file.companions)
         return _on_the_ground(stored, file, stack) if placed else stored
 
     return [
@@ -100,7 +100,7 @@ def _suits_gdal(tiff: Any, series: Any, file: ImageFile) -> bool:
         page.compression == COMPRESSION.JPEG or tiff.is_svs
     )
     return bool(
-        file.has_sidecars
+        file.companions
         or _has_geo_tags(page)
         or any(other.keyframe.is_mask for other in tiff.series)
         or unconverted

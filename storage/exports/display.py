@@ -1,0 +1,81 @@
+"""Turn pixels of any type and band count, and the maps of a result, into 8-bit colours."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from texseg.arrays import Array, Labels
+from texseg.methods.base import Window
+from texseg.storage.exports.result import windows
+from texseg.storage.readers import Source
+
+_CLIPPED = 1  # per cent of the pixels, at each end of the stretch
+_PROBES, _PROBE_SIDE, _PROBE_PIXELS = 16, 512, 4096
+_NO_DATA = 235  # a light grey
+
+
+def palette(classes: Iterable[dict[str, Any]]) -> Array:
+    """`(256, 4)` uint8, the colour of each class number. Others, such as 0, are transparent."""
+    table = np.zeros((256, 4), np.uint8)
+    for entry in classes:
+        table[entry["number"]] = (*bytes.fromhex(entry["colour"][1:]), 255)
+    return table
+
+
+def overlaid(picture: Array, labels: Labels, table: Array) -> Array:
+    """A picture `(y, x, 3)` half covered by the colours of its classes."""
+    mixed = (picture >> 1) + (table[:, :3] >> 1).take(labels, axis=0)
+    return np.where((labels > 0)[..., None], mixed, picture)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """For each band, the values that are shown as black and as white."""
+
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, sample: Sequence[Window]) -> Self:
+        """8-bit pictures stay as they are, unless they are too dark to see."""
+        probes = []
+        for window in sample:
+            at = np.flatnonzero(window.valid)
+            at = at[:: len(at) // _PROBE_PIXELS | 1]
+            probes.append(window.pixels.reshape(len(window.pixels), -1)[:, at])
+        values = np.concatenate(probes, axis=1)
+        ones = np.ones(len(values))
+        if not values.size or (values.dtype == np.uint8 and len(values) < 5 and values.max() > 127):
+            return cls(0 * ones, 255 * ones)
+        low, high = np.percentile(values.astype(np.float64), (_CLIPPED, 100 - _CLIPPED), axis=1)
+        flat = high <= low
+        return cls(
+            np.where(flat, np.minimum(low, 0), low), np.where(flat, high + (high <= 0), high)
+        )
+
+    @classmethod
+    def survey(cls, source: Source) -> Self:
+        """From windows spread over the image and its planes."""
+        planes, boxes = (
+            list(source.info.each_plane()),
+            list(windows(source.info.shape, _PROBE_SIDE)),
+        )
+        count = len(planes) * len(boxes)
+        chosen = np.sort(np.random.default_rng(0).choice(count, min(count, _PROBES), replace=False))
+        thinned = []
+        for plane, box in zip(*np.divmod(chosen, len(boxes)), strict=True):
+            window = source.read(planes[plane], *boxes[box])
+            thinned.append(Window(window.pixels[:, ::5, ::5].copy(), window.valid[::5, ::5]))
+        return cls.of(thinned)
+
+    def picture(self, window: Window) -> Array:
+        """`(y, x, 3)` uint8: the first three bands, two as magenta and green, or one as grey."""
+        shown = []
+        for band, low, high in zip(window.pixels[:3], self.low, self.high, strict=False):
+            if band.dtype != np.uint8 or (low, high) != (0, 255):
+                band = (np.where(window.valid, band, low) - low) * (255 / (high - low))
+                band = band.clip(0, 255).astype(np.uint8)
+            shown.append(band if window.valid.all() else np.where(window.valid, band, _NO_DATA))
+        return np.stack([shown[k % len(shown)] for k in range(3)], axis=-1)

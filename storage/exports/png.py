@@ -1,0 +1,71 @@
+"""Labels as an indexed PNG, and over their image. Pillow would need either whole in memory."""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from texseg.arrays import Array
+from texseg.storage.exports.display import Stretch, overlaid, palette
+from texseg.storage.exports.result import Result, spans
+from texseg.storage.readers.stored import Plane
+
+_RGB, _INDEXED = 2, 3
+_ABOVE = 2  # the filter that stores each row as its difference from the one above
+_BAND = 512  # rows
+
+
+def write_labels(result: Result, path: Path, plane: Plane) -> None:
+    """Each pixel's index is its class number, and 0 is transparent."""
+    height, width = result.info.shape
+    bands = (result.read("labels", plane, rows, slice(0, width)) for rows in spans(height, _BAND))
+    colours = {b"PLTE": palette(result.classes.values())[:, :3].tobytes(), b"tRNS": b"\0"}
+    _write(path, result, _INDEXED, colours, bands)
+
+
+def write_overlay(result: Result, path: Path, plane: Plane) -> None:
+    height, width = result.info.shape
+    table = palette(result.classes.values())
+
+    def bands() -> Iterator[Array]:
+        for rows in spans(height, _BAND):
+            band = np.empty((rows.stop - rows.start, width, 3), np.uint8)
+            for columns in spans(width):
+                picture = stretch.picture(source.read(plane, rows, columns))
+                labels = result.read("labels", plane, rows, columns)
+                band[:, columns] = overlaid(picture, labels, table)
+            yield band
+
+    with result.open_pixels() as source:
+        stretch = Stretch.survey(source)
+        _write(path, result, _RGB, {}, bands())
+
+
+def _write(
+    path: Path, result: Result, kind: int, chunks: dict[bytes, bytes], bands: Iterable[Array]
+) -> None:
+    names = json.dumps({number: entry["name"] for number, entry in result.classes.items()})
+    header = struct.pack(">IIBBBBB", result.info.width, result.info.height, 8, kind, 0, 0, 0)
+    with path.open("wb") as stream:
+
+        def put(name: bytes, content: bytes) -> None:
+            check = zlib.crc32(content, zlib.crc32(name))
+            stream.writelines((len(content).to_bytes(4), name, content, check.to_bytes(4)))
+
+        stream.write(b"\x89PNG\r\n\x1a\n")
+        for chunk in {b"IHDR": header, **chunks, b"tEXt": b"classes\0" + names.encode()}.items():
+            put(*chunk)
+        deflate = zlib.compressobj(strategy=zlib.Z_RLE)
+        above: Array | int = 0
+        for band in bands:
+            rows = band.reshape(len(band), -1)
+            lines = np.full((len(rows), rows.shape[1] + 1), _ABOVE, np.uint8)
+            lines[0, 1:] = rows[0] - above
+            np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
+            above = rows[-1].copy()
+            put(b"IDAT", deflate.compress(lines.data))
+        put(b"IDAT", deflate.flush())
+        put(b"IEND", b"")

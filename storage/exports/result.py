@@ -1,0 +1,94 @@
+"""A stored result, read a window at a time, with its pixels from the store or from their file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, Self
+
+from texseg.arrays import Array
+from texseg.errors import TexsegError
+from texseg.methods.base import Window
+from texseg.read_settings import ReadSettings
+from texseg.storage.arrays import ChunkedArray, read_group
+from texseg.storage.bucket import Bucket
+from texseg.storage.readers import ImageInfo, Location, Source, open_source
+from texseg.storage.readers.finding import locate, scene_file
+from texseg.storage.readers.stored import Plane
+
+TILE = 1024  # the side of a window; it holds whole chunks of the store
+
+
+def spans(size: int, step: int = TILE) -> list[slice]:
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def windows(shape: tuple[int, ...], side: int = TILE) -> Iterator[tuple[slice, slice]]:
+    """Squares that cover an image, in reading order."""
+    return product(spans(shape[-2], side), spans(shape[-1], side))
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The result at `group`. docs/store.md describes its attributes."""
+
+    bucket: Bucket
+    group: str
+    attrs: dict[str, Any]
+    info: ImageInfo
+    _arrays: dict[str, ChunkedArray] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def open(cls, bucket: Bucket, group: str) -> Self:
+        attrs = read_group(bucket, group)
+        return cls(bucket, group, attrs, ImageInfo.from_json(attrs["info"]))
+
+    @property
+    def classes(self) -> dict[int, dict[str, Any]]:
+        """Each class's name, colour and statistics, by number."""
+        return {entry["number"]: entry for entry in self.attrs["classes"]}
+
+    def plane_name(self, plane: Plane) -> dict[str, int]:
+        """A plane's index in the file, along each axis."""
+        planes = self.info.planes.items()
+        return {axis: indices[at] for (axis, indices), at in zip(planes, plane, strict=True)}
+
+    def read(self, name: str, plane: Plane, rows: slice, columns: slice) -> Array:
+        """A window of a variable, as it is stored."""
+        array = self._array(name)
+        bands = [slice(0, len(self.info.bands))] if name == "image" else []
+        region = (*(slice(at, at + 1) for at in plane), *bands, rows, columns)
+        return array.read(region)[(0,) * len(plane)]
+
+    def _array(self, name: str) -> ChunkedArray:
+        if name not in self._arrays:
+            self._arrays[name] = ChunkedArray.open(self.bucket, f"{self.group}/{name}")
+        return self._arrays[name]
+
+    def open_pixels(self) -> Source:
+        """The image that was labelled. If the store has no copy, its file must be as it was."""
+        try:
+            self._array("image")
+        except FileNotFoundError:
+            return reopen(self.attrs)
+
+        def read(plane: Plane, rows: slice, columns: slice) -> Window:
+            return Window(*(self.read(name, plane, rows, columns) for name in ("image", "valid")))
+
+        return Source(replace(self.info, sequential=False), read)
+
+
+def reopen(attrs: dict[str, Any]) -> Source:
+    """Open the file that a result's attributes name, as it was opened then."""
+    source, fingerprint = attrs["source"], attrs["fingerprint"]
+    try:
+        parts = [(band, locate(uri)) for band, uri in attrs["band_files"].items()]
+        file = scene_file(attrs["name"], Location(source), parts) if parts else locate(source)
+    except TexsegError as error:
+        raise TexsegError(f"the store holds no pixels, and {error}") from None
+    if not parts and not fingerprint.startswith(file.fingerprint):
+        raise TexsegError(f"the store holds no pixels, and {source} has changed; segment it again")
+    used = {name: attrs["settings"].get(name) for name in ReadSettings.model_fields}
+    used |= {"bands": [int(band) if band.isdigit() else band for band in attrs["bands"]]}
+    used |= {"mask": None, "invert_mask": None}  # the labels already show what was left out
+    settings = ReadSettings(**{name: value for name, value in used.items() if value is not None})
+    return open_source(file, attrs["series"], settings)

@@ -1,0 +1,118 @@
+"""Plot a result with Matplotlib."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from texseg.api.images import is_path, open_image
+from texseg.arrays import Array
+from texseg.errors import TexsegError
+from texseg.methods.base import Window
+from texseg.storage.exports.display import Stretch, palette
+from texseg.storage.in_memory import ArrayImage
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+_LONGEST = 1200  # pixels that are drawn along a side
+_PANEL = 4.2  # inches
+
+
+def plot(
+    result: "xr.Dataset", image: Any = None, *, opacity: float = 0.5, **plane: int
+) -> "list[Axes]":
+    """Draw the image, its classes with a legend, the confidence and, if any is, what is novel.
+
+    Args:
+        result: From `segment` or `open_result`. A large one is thinned as it is read.
+        image: What was segmented, as a path or an array, if the result does not hold it.
+        opacity: Of the classes over the image.
+        **plane: The plane of a stack, such as `z=3`. The middle one if left out.
+
+    Returns:
+        The panels, of a new figure.
+    """
+    import matplotlib.pyplot as plt
+    from matplotlib.patches import Patch
+
+    if "labels" not in getattr(result, "data_vars", ()):
+        raise TexsegError("plot takes the Dataset that segment or open_result returns")
+    *axes, _, _ = result["labels"].dims
+    height, width = result["labels"].shape[-2:]
+    thin = slice(None, None, -(-max(height, width) // _LONGEST))
+    at = _position(result, axes, plane)
+    labels, confidence, novel = (
+        np.asarray(result[name][(*at, thin, thin)]) for name in ("labels", "confidence", "novel")
+    )
+    picture = _picture(result, image, at, thin)
+    titles = (
+        ["image"] * (picture is not None)
+        + ["classes", "confidence"]
+        + ["novel"] * bool(novel.any())
+    )
+    size = (_PANEL * len(titles), _PANEL * np.clip(height / width, 0.4, 1.6) + 1)
+    figure, grid = plt.subplots(1, len(titles), figsize=size, layout="constrained")
+    panels = dict(zip(titles, grid, strict=True))
+    where = "".join(
+        f", {axis} = {result[axis].values[k]}" for axis, k in zip(axes, at, strict=True)
+    )
+    style = {"extent": (0, width, height, 0), "interpolation": "nearest"}
+    for title, panel in panels.items():
+        panel.set(title=title + where, xticks=[], yticks=[])
+        if picture is not None and title != "confidence":
+            panel.imshow(picture, extent=style["extent"])
+
+    classes = result.attrs["classes"]
+    panels["classes"].imshow(
+        palette(classes)[labels], alpha=1 if picture is None else opacity, **style
+    )
+    shares = np.bincount(labels.ravel(), minlength=256) / max(np.count_nonzero(labels), 1)
+    patches = [
+        # A dollar sign would start a formula.
+        Patch(
+            color=c["colour"], label=f" {c['name']} ({shares[c['number']]:.0%})".replace("$", r"\$")
+        )
+        for c in classes
+        if shares[c["number"]]
+    ]
+    figure.legend(handles=patches, loc="outside lower center", ncols=2 * len(titles), frameon=False)
+    sure = np.ma.masked_where(labels == 0, confidence)
+    drawn = panels["confidence"].imshow(sure, vmin=0, vmax=1, cmap="inferno", **style)
+    figure.colorbar(drawn, cax=panels["confidence"].inset_axes((1.02, 0, 0.04, 1)))
+    if "novel" in panels:
+        panels["novel"].imshow(novel[..., None] * np.array([1, 0, 0.67, 0.7]), **style)
+        panels["novel"].set_title(f"novel: {novel.sum() / np.count_nonzero(labels):.1%}{where}")
+    return list(panels.values())
+
+
+def _position(result: "xr.Dataset", axes: Sequence[Any], plane: dict[str, int]) -> tuple[int, ...]:
+    for axis, index in plane.items():
+        if axis not in axes or index not in result[axis].values:
+            known = ", ".join(f"{name} ({result.sizes[name]})" for name in axes) or "none"
+            raise TexsegError(f"the result has no plane {axis}={index}; its stacked axes: {known}")
+    return tuple(
+        result[axis].values.tolist().index(plane[axis])
+        if axis in plane
+        else result.sizes[axis] // 2
+        for axis in axes
+    )
+
+
+def _picture(result: "xr.Dataset", image: Any, at: tuple[int, ...], thin: slice) -> Array | None:
+    if image is None and "image" not in result:
+        return None
+    image = open_image(image) if is_path(image) else image
+    array = ArrayImage.of(result if image is None else image, "the image")
+    shape = (*array.info.plane_shape, *array.info.shape)
+    if shape != result["labels"].shape:
+        raise TexsegError(
+            f"the image has the shape {shape} but the labels {result['labels'].shape}"
+        )
+    pixels = np.asarray(array.pixels[(*at, slice(3), thin, thin)], array.info.dtype)
+    valid = np.isfinite(pixels).all(axis=0)
+    if array.valid is not None:
+        valid &= np.asarray(array.valid[(*at, thin, thin)])
+    window = Window(pixels, valid)
+    return Stretch.of([window]).picture(window)

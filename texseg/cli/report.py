@@ -1,0 +1,25 @@
+"""`texseg report`."""
+
+from typing import Annotated
+
+import typer
+
+from texseg.cli.options import Store
+
+
+def report(
+    store: Store,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "-o", "--output", metavar="DIR", help="Where to write. [default: STORE/report]"
+        ),
+    ] = None,
+) -> None:
+    """Write an HTML report of a store, which works offline."""
+    from texseg.cli.display import Terminal, say
+    from texseg.tasks import report as task
+
+    with Terminal() as terminal:
+        page = task.report(store, output, watcher=terminal)
+    say(f"The report is {page}")
