@@ -1,0 +1,261 @@
+"""Random mosaics of altered and procedural textures, to train and to check the judge of `auto`."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import fft, ndimage
+from skimage.measure import label as components
+
+from texseg.mosaics import layout, smooth_noise
+
+SIDE = 512  # of a procedural texture
+ZOOMS = {"plain": (1, 1), "varied": (0.5, 1.6), "alike": (0.4, 1.2), "coarse": (0.7, 2)}
+FOLD_SHARE = 0.25
+
+
+def read_textures(folder):
+    """Every PNG below `folder`, in order of name."""
+    return [Image.open(path).copy() for path in sorted(Path(folder).rglob("*.png"))]
+
+
+def log_uniform(rng, low, high):
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def spectral_texture(rng):
+    """Noise with a random spectrum: a slope, and perhaps peaks, which make stripes and weaves."""
+    fy, fx = np.fft.fftfreq(SIDE)[:, None], np.fft.rfftfreq(SIDE)
+    angle, stretch = rng.uniform(0, np.pi), log_uniform(rng, 1, 6) if rng.random() < 0.5 else 1
+    along, across = fx * np.cos(angle) + fy * np.sin(angle), fy * np.cos(angle) - fx * np.sin(angle)
+    gain = (np.hypot(along * stretch, across) + log_uniform(rng, 0.01, 0.2)) ** -rng.uniform(0, 2.5)
+    gain /= np.linalg.norm(gain)
+    for _ in range(rng.integers(4)):
+        frequency, width = log_uniform(rng, 0.03, 0.35), log_uniform(rng, 0.002, 0.03)
+        angle += rng.choice([np.pi / 2, rng.uniform(0, np.pi)])
+        py, px = frequency * np.sin(angle), frequency * np.cos(angle)
+        peak = sum(np.exp(-((fy - s * py) ** 2 + (fx - s * px) ** 2) / width**2) for s in (1, -1))
+        gain += log_uniform(rng, 0.4, 5) * peak / np.linalg.norm(peak)
+    field = fft.irfft2(fft.rfft2(rng.standard_normal((SIDE, SIDE))) * gain)
+    field /= field.std()
+    if rng.random() < 0.4:
+        field = np.tanh((field - rng.uniform(-1, 1)) * log_uniform(rng, 1, 6))
+    return np.clip(128 + 45 * (field - field.mean()) / field.std(), 0, 255)
+
+
+def leaves_texture(rng, textures):
+    """Overlapping shapes of random tone, shaded and with a grain: stones, leaves, cells, fibres."""
+    canvas = Image.new("L", (2 * SIDE, 2 * SIDE), int(rng.integers(256)))
+    size, thin = log_uniform(rng, 5, 45), log_uniform(rng, 0.1, 1)
+    tone, variety, heading = rng.uniform(60, 200), rng.uniform(5, 60), rng.choice([0.15, 3])
+    corners = np.exp(2j * np.pi * np.arange(n := rng.choice([3, 4, 12])) / n)
+    draw, outline = ImageDraw.Draw(canvas), rng.choice([None, 20, 230])
+    for _ in range(min(int(log_uniform(rng, 0.3, 3) * SIDE**2 / (size**2 * thin)), 6000)):
+        points = (corners.real + 1j * thin * corners.imag) * size * rng.lognormal(0, 0.3)
+        points = points * np.exp(1j * heading * rng.normal()) + 2 * SIDE * complex(*rng.random(2))
+        fill = int(np.clip(rng.normal(tone, variety), 0, 255))
+        draw.polygon([(p.real, p.imag) for p in points], fill, outline)
+    grain = np.asarray(
+        textures[rng.integers(len(textures))].convert("L").resize((SIDE, SIDE)), float
+    )
+    field = ndimage.gaussian_filter(np.asarray(canvas.reduce(2), float), rng.uniform(0, 1.2))
+    field *= 1 + rng.uniform(0, 0.15) * smooth_noise((SIDE, SIDE), size, rng)
+    return np.clip(field + rng.uniform(0, 0.4) * (grain - grain.mean()), 0, 255)
+
+
+def procedural_textures(count, textures, rng):
+    fields = (
+        spectral_texture(rng) if i % 2 else leaves_texture(rng, textures) for i in range(count)
+    )
+    return [Image.fromarray(field.astype(np.uint8)) for field in fields]
+
+
+def cut(texture, shape, zoom, angle, rng):
+    """A random part of `texture`, turned and magnified, as `(y, x, band)` floats."""
+    cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
+    height, width = shape
+    reach = np.abs([[cos, sin], [sin, cos]]) @ (width, height) / 2
+    x, y = reach + rng.random(2) * np.maximum(np.array(texture.size) - 2 * reach, 0)
+    x, y = x - (cos * width + sin * height) / 2, y - (cos * height - sin * width) / 2
+    exact = zoom == 1 and abs(cos * sin) < 1e-9
+    part = texture.transform(
+        (width, height),
+        Image.Transform.AFFINE,
+        (cos, sin, round(x), -sin, cos, round(y)),
+        Image.Resampling.NEAREST if exact else Image.Resampling.BICUBIC,
+    )
+    return np.asarray(part, np.float32).reshape(height, width, -1)
+
+
+def folded(texture):
+    """The texture among its mirror images, as in veneer or a stitched backdrop."""
+    pixels = np.asarray(texture)
+    widths = [(n // 2, n // 2) for n in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
+    return Image.fromarray(np.pad(pixels, widths, mode="symmetric"))
+
+
+def random_layout(rng):
+    shape = tuple(
+        rng.choice([192, 256, 256, 320, 384, 448, 512, 512]) + rng.choice([0, 0, 0, 32, -32], 2)
+    )
+    room = int(np.sqrt(shape[0] * shape[1]) / 42)
+    classes = 1 if rng.random() < 0.06 else int(rng.integers(2, room + 1))
+    patches = classes
+    if classes > 1 and rng.random() < 0.25:
+        classes = min(classes, int(rng.integers(2, 8)))
+        patches = int(rng.integers(classes + 1, 3 * room // 2 + 3))
+    truth = layout(shape, classes, rng, patches=patches, wiggle=random_wiggle(rng))
+    if rng.random() < 0.3:  # an island
+        y, x = np.indices(shape) - (rng.uniform(0.15, 0.85, 2) * shape)[:, None, None]
+        size = rng.uniform(22, min(shape) / 3.5)
+        edge = size * (
+            1 + rng.uniform(0, 0.15) * smooth_noise(shape, size / rng.uniform(1, 4), rng)
+        )
+        truth[np.hypot(y, x) < edge] = (
+            rng.integers(1, classes + 2) if rng.random() < 0.3 else classes + 1
+        )
+    return truth
+
+
+def random_wiggle(rng):
+    return rng.choice([0, log_uniform(rng, 2, 16)])
+
+
+def window_layouts(rng):
+    """Truths for the windows of a large image or of an archive, which share their classes."""
+    classes, crowding = int(rng.integers(2, 11)), int(rng.integers(1, 5))
+    truths = []
+    for _ in range(rng.integers(6, 25)):
+        shown = rng.permutation(classes)[: rng.integers(1, crowding + 1)].astype(np.uint8) + 1
+        truths.append(shown[layout((256, 256), len(shown), rng, wiggle=random_wiggle(rng)) - 1])
+    return truths
+
+
+def unevenness(texture):
+    """How much brightness and contrast change over a texture, against its own contrast."""
+    grey = np.asarray(texture.convert("L").crop((0, 0, SIDE, SIDE)), float)
+    blocks = grey.reshape(8, SIDE // 8, 8, -1)
+    contrast = blocks.std(axis=(1, 3)) + 1
+    return blocks.mean(axis=(1, 3)).std() / contrast.mean() + np.log(contrast).std()
+
+
+class Studio:
+    """Makes mosaics from a list of textures and from `procedural` textures of its own.
+
+    Styles: `plain` textures; `varied` in size, angle, tone and colour; `alike`, fine and all of one
+    brightness and contrast; `coarse`, large and uneven.
+    """
+
+    def __init__(self, textures, procedural, rng):
+        self.rng = rng
+        self.textures = textures
+        self.procedural = procedural_textures(procedural, textures, rng)
+        self.evenness = np.array([1 / (1 + (unevenness(t) / 0.55) ** 4) for t in textures])
+
+    def mosaics(self, truths, style=None, any_angle=False):
+        """An 8-bit image for each truth. With `any_angle`, each patch is turned by itself."""
+        rng = self.rng
+        style = style or rng.choice(list(ZOOMS), p=[0.3, 0.25, 0.25, 0.2])
+        colour = style != "alike" and rng.random() < 0.3
+        truth = np.vstack(truths)
+        window = np.repeat(np.arange(len(truths)), len(truths[0]))[:, None]
+        image = np.zeros((*truth.shape, 3 if colour else 1), np.float32)
+        numbers = np.unique(truth)
+        choices = list(self._choose(len(numbers), style, colour))
+        if not any_angle and style != "coarse" and len(numbers) > 1 and rng.random() < 0.12:
+            choices[:2] = self._twins()
+        for number, (texture, zoom, angle) in zip(numbers, choices, strict=True):
+            patches = components((truth == number) * (window + 1))
+            texture = texture if colour else texture.convert("L")
+            values, places = self._fill(patches, texture, zoom, None if any_angle else angle)
+            image[places] = values if style == "plain" else retouch(values, style, colour, rng)
+        return np.split(degrade(image, rng), len(truths))
+
+    def _choose(self, count, style, colour):
+        """The texture, zoom and angle of each class."""
+        rng = self.rng
+        odds = self.evenness + (0.5 if style == "coarse" else 0.03)
+        if colour and (style == "plain" or rng.random() < 0.4):
+            odds = np.sqrt(odds) * [1 if t.mode == "RGB" else 1e-6 for t in self.textures]
+        for index in rng.choice(len(odds), count, replace=count > len(odds), p=odds / odds.sum()):
+            texture, angle = self.textures[index], 0.0
+            if style != "plain":
+                angle = (
+                    rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
+                )
+                if self.procedural and rng.random() < 0.3:
+                    texture = self.procedural[rng.integers(len(self.procedural))]
+            yield texture, log_uniform(rng, *ZOOMS[style]), angle
+
+    def _twins(self):
+        """One texture with a clear grain at two angles, which are two classes."""
+        rng, pool = self.rng, self.textures + self.procedural
+        while True:
+            texture = pool[rng.integers(len(pool))]
+            down, across = (
+                np.abs(d).mean()
+                for d in np.gradient(np.asarray(texture.convert("L").crop((0, 0, 256, 256)), float))
+            )
+            if abs(np.log(down / across)) > 0.4:
+                return [
+                    (texture, 1.0, 0.0),
+                    (texture, 1.0, rng.choice([np.pi / 2, rng.uniform(0.7, 2.4)])),
+                ]
+
+    def _fill(self, patches, texture, zoom, angle):
+        """The pixels of one class, and where they go."""
+        rng = self.rng
+        boxes = ndimage.find_objects(patches)
+        slant = np.sqrt(2) if angle is None else abs(np.cos(angle)) + abs(np.sin(angle))
+        needed = slant * max(max(patches[box].shape) for box in boxes)
+        fold = rng.random() < FOLD_SHARE
+        zoom = max(zoom, needed / (min(texture.size) * (1 + fold)))
+        if zoom < 0.9:
+            size = [int(np.ceil(n * zoom)) + 2 for n in texture.size]
+            texture, zoom = texture.resize(size, Image.Resampling.HAMMING), 1.0
+        texture = folded(texture) if fold else texture
+        values, places = [], []
+        for index, box in enumerate(boxes):
+            inside = patches[box] == index + 1
+            turn = rng.uniform(0, 2 * np.pi) if angle is None else angle
+            values.append(cut(texture, inside.shape, zoom, turn, rng)[inside])
+            places.append(np.add(inside.nonzero(), [[box[0].start], [box[1].start]]))
+        return np.concatenate(values), tuple(np.concatenate(places, axis=1))
+
+
+def retouch(values, style, colour, rng):
+    """Change the tone of one texture's `(n, band)` pixels."""
+    values = 255 * (values / 255) ** log_uniform(rng, 0.6, 1.6)
+    mean = values.mean(axis=0)
+    values = (values - mean) * rng.choice([1, 1, -1])
+    if style == "alike":
+        return 128 + rng.normal(0, 1) + values * 20 * rng.lognormal(0, 0.08) / (values.std() + 1e-3)
+    values *= (
+        0 if rng.random() < 0.02 else log_uniform(rng, 0.15 if rng.random() < 0.3 else 0.5, 1.1)
+    )
+    if colour and values.shape[1] == 1:
+        values = values * rng.lognormal(0, 0.15, 3) + np.abs(values) * rng.normal(0, 0.1, 3)
+    return values + np.clip(
+        mean + rng.normal(0, 20) + (rng.normal(0, 14, 3) if colour else 0), 25, 230
+    )
+
+
+def degrade(image, rng):
+    """Uneven light, blur, noise and compression, each now and then."""
+    shape = image.shape[:2]
+    if rng.random() < 0.2:
+        light = smooth_noise(shape, max(shape) * rng.uniform(0.4, 1.5), rng)
+        light = (light - light.mean()) / np.ptp(light)
+        image *= 1 + rng.uniform(0.1, 0.5) * light[..., None]
+    if rng.random() < 0.1:
+        image = ndimage.gaussian_filter(image, (s := rng.uniform(0.4, 1), s, 0))
+    if rng.random() < 0.25:
+        image += log_uniform(rng, 1, 12) * rng.standard_normal(image.shape, np.float32)
+    image = np.clip(image.round(), 0, 255).astype(np.uint8).squeeze()
+    if rng.random() < 0.12:
+        Image.fromarray(image).save(
+            buffer := io.BytesIO(), "JPEG", quality=int(rng.integers(40, 95))
+        )
+        image = np.asarray(Image.open(buffer))
+    return image

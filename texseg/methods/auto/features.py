@@ -1,0 +1,171 @@
+"""Describe each cell of a window by its subband energies, colour and codeword histograms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from texseg.arrays import Floats, Labels
+from texseg.methods.auto import patterns
+from texseg.methods.auto.channels import COLOURS, Channels
+from texseg.methods.auto.smoothing import blur, local_mean
+from texseg.methods.auto.subbands import COARSEST_STEP, DEPTHS, angles, pool, subband_energies
+from texseg.methods.base import Window
+
+SCALES = [f"scale {n}" for n in range(len(DEPTHS))]
+PATTERNS = ["pattern 1", "pattern 2", "pattern 4"]  # by the distance to the neighbours
+KINDS = [*SCALES, "chroma energy", "lightness", "chroma", "palette", *PATTERNS, "contrast"]
+FINE = 0.5  # cells: the least smoothing that features get
+ENERGY_FLOOR = 0.05  # under the quantisation noise of 8 bits, with lightness from 0 to 100
+COLOUR_UNIT = 25  # this much lightness weighs as much as a sevenfold energy
+_CHROMA_STEPS = (2, 4)  # files seldom hold finer chroma than this
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """A window, extended to a whole number of cells.
+
+    Attributes:
+        cells: `(y, x, d)` means over each cell, times its weight.
+        weight: The valid share of each cell.
+        codes: `(3, y, x)` for each pixel: its palette colour and contrast, and two patterns.
+        lightness: For each pixel, from about 0 to 100.
+    """
+
+    cells: Floats
+    weight: Floats
+    codes: Labels
+    lightness: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Turns windows into features, in the same way for every window."""
+
+    channels: Channels
+    cell: int
+    invariant: bool
+
+    @property
+    def alignment(self) -> int:
+        return max(self.cell, 2 * COARSEST_STEP)
+
+    @cached_property
+    def pattern_bins(self) -> Labels:
+        """The histogram bin of each pattern code. Invariance joins a pattern with its rotations."""
+        words = np.arange(256, dtype=np.uint8) % np.uint8(patterns.N_PATTERNS)
+        return patterns.FAMILIES[words] if self.invariant else words
+
+    @cached_property
+    def kinds(self) -> dict[str, slice]:
+        """Where each kind of feature lies in a feature vector."""
+        chroma = self.channels.count - 1
+        sizes = [3 if self.invariant else 2**depth for depth in DEPTHS]
+        sizes += [len(_CHROMA_STEPS) * chroma, 1, chroma, len(self.channels.palette)]
+        sizes += [int(self.pattern_bins.max()) + 1] * len(PATTERNS) + [patterns.N_CONTRASTS]
+        ends = np.cumsum(sizes).tolist()
+        return {kind: slice(end - n, end) for kind, n, end in zip(KINDS, sizes, ends, strict=True)}
+
+    def gains(self, by_kind: dict[str, float]) -> Floats:
+        """A factor for each feature, from one for each kind; 0 for a kind that is left out."""
+        sizes = [place.stop - place.start for place in self.kinds.values()]
+        return np.repeat(np.array([by_kind.get(kind, 0) for kind in KINDS], np.float32), sizes)
+
+    def encode(self, window: Window) -> Encoding:
+        cell, kinds = self.cell, self.kinds
+        planes, valid = self.channels.of(window), window.valid
+        padding = [(0, -size % self.alignment) for size in valid.shape]
+        if any(after for _, after in padding):
+            planes = np.pad(planes, [(0, 0), *padding], mode="symmetric")
+            valid = np.pad(valid, padding)
+        energies, halved = subband_energies(planes[0], cell)
+        if self.invariant:
+            energies = np.concatenate(
+                [
+                    np.tensordot(_harmonics(depth), scale, 1)
+                    for depth, scale in zip(
+                        DEPTHS,
+                        np.split(energies, np.cumsum(np.exp2(DEPTHS[:-1]), dtype=int)),
+                        strict=True,
+                    )
+                ]
+            )
+        means = [*energies]
+        for chroma in planes[1:]:
+            for step in _CHROMA_STEPS:
+                chroma = pool(chroma, 1, 2)
+                detail = chroma - local_mean(chroma, np.ones_like(chroma), 1.0)
+                means.append(pool(detail, step, cell, magnitude=True))
+        means += [pool(plane, 1, cell) / np.float32(COLOUR_UNIT) for plane in planes]
+
+        # The histograms end a vector, and the first of them starts where the means stop.
+        shift = len(means) - kinds["palette"].start
+        cells = np.zeros((*means[0].shape, kinds["contrast"].stop + shift), np.float32)
+        cells[..., : len(means)] = np.moveaxis(np.array(means), 0, -1)
+        codes = np.empty((3, *valid.shape), np.uint8)
+        coarse = np.empty(halved.shape, np.uint8)
+        patterns.match(planes[0], 1, codes[1])
+        patterns.match(planes[0], 2, codes[2])
+        patterns.match(halved, 2, coarse)
+        np.add(self.channels.colour_codes(planes), codes[1] & np.uint8(256 - COLOURS), out=codes[0])
+        every = np.arange(256, dtype=np.uint8)
+        for kind, plane, size, bins in (
+            ("palette", codes[0], cell, every % np.uint8(COLOURS)),
+            ("contrast", codes[0], cell, every // np.uint8(COLOURS)),
+            ("pattern 1", codes[1], cell, self.pattern_bins),
+            ("pattern 2", codes[2], cell, self.pattern_bins),
+            ("pattern 4", coarse, cell // 2, self.pattern_bins),
+        ):
+            patterns.count_codes(plane, size, bins, kinds[kind].start + shift, cells)
+        if valid.all():
+            return Encoding(cells, np.ones(cells.shape[:2], np.float32), codes, planes[0])
+        weight = pool(valid.astype(np.float32), 1, cell)
+        cells *= weight[..., None]
+        return Encoding(cells, weight, codes, planes[0])
+
+    def features(self, encoding: Encoding, sigmas: Sequence[float] = (FINE,)) -> Floats:
+        """`(y, x, d)` features for each smoothing, side by side, on scales where noise is even."""
+        parts = [self._features(encoding, sigma) for sigma in sigmas]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def _features(self, encoding: Encoding, sigma: float) -> Floats:
+        values = blur(encoding.cells, sigma)
+        values *= (1 / np.maximum(blur(encoding.weight, sigma), 1e-6))[..., None]
+        if self.invariant:
+            values = _drop_phases(values)
+        energies, means = self.kinds["lightness"].start, self.kinds["palette"].start
+        head = values[..., :means].copy()
+        first = self.kinds["chroma energy"].start if self.invariant else 0
+        head[..., first:energies] = _log_energy(head[..., first:energies])
+        values[..., :means] = 0
+        np.sqrt(values, out=values)
+        values *= 2
+        values[..., :means] = head
+        return values
+
+
+def _log_energy(energy: Floats) -> Floats:
+    return np.asarray(0.5 * np.log(energy + np.float32(ENERGY_FLOOR)))
+
+
+def _harmonics(depth: int) -> Floats:
+    """Rows that take directional energies to their mean and their first two angular harmonics."""
+    turn = angles(depth)
+    waves = np.array(
+        [np.ones_like(turn), np.cos(turn), np.sin(turn), np.cos(2 * turn), np.sin(2 * turn)]
+    )
+    waves[1:] -= waves[1:].mean(axis=1, keepdims=True)
+    return np.asarray(waves / len(turn), np.float32)
+
+
+def _drop_phases(values: Floats) -> Floats:
+    """Replace each scale's harmonics by its log energy and its two kinds of anisotropy."""
+    count = 5 * len(DEPTHS)
+    mean, *waves = (values[..., n:count:5] for n in range(5))
+    total = mean + np.float32(2 * ENERGY_FLOOR)
+    first, second = (np.sqrt(waves[n] ** 2 + waves[n + 1] ** 2) / total for n in (0, 2))
+    scales = np.stack([np.log(total), 4 * first, 2 * second], axis=-1).reshape(
+        *values.shape[:2], -1
+    )
+    return np.concatenate([scales, values[..., count:]], axis=-1)

@@ -1,0 +1,97 @@
+"""The model of `auto`, and how it labels a window."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, hypot, sqrt
+from typing import ClassVar
+
+import numpy as np
+
+from texseg.arrays import Array, Floats, Integers
+from texseg.methods.auto import classifier, refine, subbands
+from texseg.methods.auto.channels import Channels
+from texseg.methods.auto.classifier import Classifier, cell_labels
+from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.features import Encoder, Encoding
+from texseg.methods.auto.novelty import Norms
+from texseg.methods.auto.smoothing import local_mean, radius
+from texseg.methods.auto.subbands import enlarge
+from texseg.methods.base import MethodModel, Window
+
+SUPPORT_SIGMA = 1.5  # cells
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(MethodModel):
+    """The fields of `Channels`, `Classifier` and `Norms`, the codeword `tables`, and the controls.
+
+    The classifier's hidden layer is empty unless the model was taught.
+    """
+
+    method: ClassVar[str] = "auto"
+    scale: int
+    rotation_invariant: bool
+    ranges: Floats
+    mix: Floats
+    palette: Floats
+    sigmas: list[float]
+    hidden_weights: Floats
+    hidden_biases: Floats
+    weights: Floats
+    biases: Floats
+    owners: Integers
+    tables: Floats
+    means: Floats
+    precisions: Floats
+
+    @cached_property
+    def controls(self) -> Controls:
+        return Controls(self.scale, 0.0, self.rotation_invariant)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        channels = Channels(self.ranges, self.mix, self.palette)
+        return Encoder(channels, self.controls.cell, self.rotation_invariant)
+
+    @property
+    def alignment(self) -> int:
+        return self.encoder.alignment
+
+    @property
+    def halo(self) -> int:
+        """Each stage spreads a pixel's influence much as a Gaussian does, so their reaches add in
+        quadrature. Beyond that, what is left can only tip a tie."""
+        cell = self.controls.cell
+        sweeps = radius(classifier.POTTS_SIGMA * self.controls.stretch) * sqrt(classifier.SWEEPS)
+        pixels = refine.MARGIN * refine.site_size(cell) + refine.PRIOR_CELLS * cell
+        reach = hypot(subbands.REACH, cell * radius(max(self.sigmas)), 2 * cell * sweeps, pixels)
+        return ceil(reach / self.alignment) * self.alignment
+
+    def label(self, window: Window) -> dict[str, Array]:
+        encoding = self._encoding(window)
+        weight, cell = encoding.weight, self.controls.cell
+        features = self.encoder.features(encoding, self.sigmas)
+        hidden = [(self.hidden_weights, self.hidden_biases)] if self.hidden_biases.size else []
+        layers = [*hidden, (self.weights, self.biases)]
+        probabilities = Classifier(self.sigmas, layers, self.owners).probabilities(features)
+        cells = cell_labels(probabilities, weight, self.controls.stretch)
+        labels, confidence = refine.refine(encoding, cells, self.tables, cell)
+
+        own = np.take_along_axis(probabilities, cells[None], axis=0)[0]
+        fine = features[..., : self.means.shape[1]]
+        strangeness = Norms(self.means, self.precisions).strangeness(fine, cells, weight)
+        support = local_mean(own, weight, SUPPORT_SIGMA) / (1 + strangeness**2 / 2)
+        confidence *= enlarge(support, cell)
+        labels += 1
+        height, width = window.valid.shape
+        outputs = {
+            "labels": labels,
+            "confidence": np.minimum(confidence, 1, out=confidence),
+            "novel": enlarge(strangeness > 1, cell),
+        }
+        return {name: plane[:height, :width] * window.valid for name, plane in outputs.items()}
+
+    def _encoding(self, window: Window) -> Encoding:
+        """The fit's own encoding of the window, if it left one."""
+        palette, encoding = window.memo.pop(self.method, (None, None))
+        return encoding if palette is self.palette else self.encoder.encode(window)

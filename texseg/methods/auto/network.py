@@ -1,0 +1,91 @@
+"""Small fully connected networks: apply them, train them, and read the ones that ship."""
+
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import softmax
+
+from texseg.arrays import Floats, Integers
+
+Layers = list[tuple[Floats, Floats]]  # weights and biases, with a rectifier between layers
+
+_BATCH = 256
+_RATE, _WARM_UP = 3e-3, 100  # Adam's step, and the steps that it takes to get there
+_JITTER_BATCHES = 64  # of noise, drawn once and used at random offsets
+
+
+def apply(layers: Layers, rows: Floats) -> Floats:
+    """The network's outputs for each row."""
+    for weights, biases in layers[:-1]:
+        rows = np.maximum(rows @ weights + biases, 0)
+    return np.asarray(rows @ layers[-1][0] + layers[-1][1])
+
+
+def log_odds(layers: Layers, rows: Floats) -> Floats:
+    """Of class 1, for a network of two classes."""
+    return np.diff(apply(layers, rows), axis=1)[:, 0]
+
+
+@cache
+def shipped(name: str) -> Layers:
+    """The weights in the package's `<name>.npz`."""
+    with (files(__package__) / f"{name}.npz").open("rb") as file, np.load(file) as stored:
+        arrays = list(stored.values())
+    return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+def train(
+    rows: Floats,
+    targets: Integers,
+    weights: Floats,
+    rng: np.random.Generator,
+    *,
+    hidden: tuple[int, ...],
+    steps: int,
+    noise: float,
+    decay: float,
+) -> Layers:
+    """Layers whose outputs are the logits of the classes in `targets`, by AdamW.
+
+    Rows are drawn in proportion to `weights`, and get `noise` standard deviations of noise.
+    """
+    mean, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float) + 0.01
+    rows = (rows - mean.astype(np.float32)) / spread.astype(np.float32)
+    parameters: list[Floats] = []
+    for m, n in pairwise([rows.shape[1], *hidden, int(targets.max()) + 1]):
+        parameters += [rng.standard_normal((m, n), np.float32) / m**0.5, np.zeros(n, np.float32)]
+    first, second = ([np.zeros_like(p) for p in parameters] for _ in range(2))
+    jitter = noise * rng.standard_normal((_JITTER_BATCHES * _BATCH, rows.shape[1]), np.float32)
+    batches = rng.choice(len(rows), (steps, _BATCH), p=weights / weights.sum(dtype=float))
+    for step, batch in enumerate(batches, 1):
+        start = rng.integers(len(jitter) - _BATCH)
+        gradients = _gradients(
+            parameters, rows[batch] + jitter[start : start + _BATCH], targets[batch]
+        )
+        pace = _RATE * min(step / _WARM_UP, 1 - step / steps)
+        for p, g, m1, m2 in zip(parameters, gradients, first, second, strict=True):
+            g += np.float32(1e-12)  # keeps the moments of dead units out of the slow subnormals
+            m1 += 0.1 * (g - m1)
+            m2 += 0.01 * (g * g - m2)
+            p -= pace * (m1 / (np.sqrt(m2) + 1e-8) + decay * p)
+    parameters[0] = (parameters[0] / spread[:, None]).astype(np.float32)
+    parameters[1] = (parameters[1] - mean @ parameters[0]).astype(np.float32)
+    return list(zip(parameters[::2], parameters[1::2], strict=True))
+
+
+def _gradients(parameters: list[Floats], inputs: Floats, targets: Integers) -> list[Floats]:
+    """Of the mean cross-entropy."""
+    layers = [inputs]
+    for matrix, bias in zip(parameters[:-2:2], parameters[1:-2:2], strict=True):
+        layers.append(np.maximum(layers[-1] @ matrix + bias, 0))
+    error = softmax(layers[-1] @ parameters[-2] + parameters[-1], axis=1)
+    error[np.arange(len(targets)), targets] -= 1
+    error /= len(targets)
+    gradients: list[Floats] = []
+    for matrix, layer in zip(parameters[-2::-2], layers[::-1], strict=True):
+        gradients = [layer.T @ error, error.sum(axis=0), *gradients]
+        if layer is not inputs:
+            error = (error @ matrix.T) * (layer > 0)
+    return gradients

@@ -1,0 +1,45 @@
+"""Lay the windows of a sample out on one grid, so that the rest of a fit sees one image."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from texseg.arrays import Array
+from texseg.methods.auto.channels import fit_channels
+from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.features import FINE, Encoder
+from texseg.methods.auto.grid import Box, Grid
+from texseg.methods.base import Window
+
+GUTTER = 4  # empty rows of cells between two windows, which smoothing does not cross
+
+
+class Sheet:
+    """The encoded windows, one below another. `boxes` says where each lies."""
+
+    def __init__(self, sample: Sequence[Window], controls: Controls, rng: np.random.Generator):
+        self.controls = controls
+        self.encoder = Encoder(
+            fit_channels(sample, rng), controls.cell, controls.rotation_invariant
+        )
+        self.encodings = [self.encoder.encode(window) for window in sample]
+        self.boxes: list[Box] = []
+        top = 0
+        for height, width in (encoding.weight.shape for encoding in self.encodings):
+            self.boxes.append((slice(top, top + height), slice(0, width)))
+            top += height + GUTTER
+        self.weight = self.lay_out(encoding.weight for encoding in self.encodings)
+
+    def lay_out(self, parts: Iterable[Array]) -> Array:
+        """One array from an array of cells for each window, with zeros between them."""
+        shape = (self.boxes[-1][0].stop, max(columns.stop for _, columns in self.boxes))
+        whole = np.empty(0)
+        for box, part in zip(self.boxes, parts, strict=True):
+            if not whole.size:
+                whole = np.zeros(shape + part.shape[2:], part.dtype)
+            whole[box] = part
+        return whole
+
+    def grid(self, sigmas: Sequence[float] = (FINE,)) -> Grid:
+        features = self.lay_out(self.encoder.features(part, sigmas) for part in self.encodings)
+        return Grid.of(features, self.weight, self.encoder, self.controls)

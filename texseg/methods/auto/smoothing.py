@@ -1,0 +1,130 @@
+"""Gaussian smoothing and mean-field Potts sweeps on a grid. Outside the grid is zero."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from texseg.arrays import Floats
+from texseg.compiled import kernel
+
+
+def radius(sigma: float) -> int:
+    """Where a Gaussian of this width is cut off."""
+    return max(int(2.5 * sigma + 0.5), 1)
+
+
+@lru_cache
+def gaussian(sigma: float) -> Floats:
+    """The taps of a Gaussian from its centre outward."""
+    taps = np.exp(-0.5 * (np.arange(radius(sigma) + 1) / sigma) ** 2)
+    return np.asarray(taps / (2 * taps.sum() - 1), np.float32)
+
+
+def blur(values: Floats, sigma: float) -> Floats:
+    """Smooth `(y, x)` or `(y, x, d)` over its first two axes."""
+    rows = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
+    smooth = np.empty_like(rows)
+    blur_rows(rows, rows.shape[1] // values.shape[1], gaussian(sigma), smooth)
+    return smooth.reshape(values.shape)
+
+
+def local_mean(values: Floats, weight: Floats, sigma: float) -> Floats:
+    """The Gaussian mean of `(y, x)` or `(y, x, d)`, in which each site counts by its weight."""
+    total = np.maximum(blur(weight, sigma), 1e-6)
+    if values.ndim == 3:
+        weight, total = weight[..., None], total[..., None]
+    smooth = blur(values * weight, sigma)
+    smooth /= total
+    return smooth
+
+
+def mean_field(
+    unary: Floats,
+    weight: Floats,
+    strength: float,
+    sigma: float,
+    sweeps: int,
+    start: Floats | None = None,
+) -> Floats:
+    """The `(k, y, x)` class probabilities of a Potts model whose coupling is a Gaussian.
+
+    A site votes in proportion to its `weight`. The first votes follow `start`, or else `unary`.
+    """
+    unary = np.ascontiguousarray(unary, np.float32)
+    belief = (unary if start is None else start).astype(np.float32)
+    potts_sweeps(
+        unary, np.ascontiguousarray(weight * np.float32(strength)), gaussian(sigma), sweeps, belief
+    )
+    return belief
+
+
+@kernel
+def blur_rows(source: Floats, depth: int, taps: Floats, out: Floats) -> None:
+    """Smooth `(y, x * depth)`, whose sites hold `depth` interleaved values."""
+    height, length = source.shape
+    margin = (len(taps) - 1) * depth
+    line = np.zeros(length + 2 * margin, np.float32)
+    middle = line[margin : margin + length]
+    outside = np.zeros(length, np.float32)
+    for y in range(height):
+        row, result = source[y], out[y]
+        for i in range(length):
+            middle[i] = taps[0] * row[i]
+        for t in range(1, len(taps)):
+            above = source[y - t] if y >= t else outside
+            below = source[y + t] if y + t < height else outside
+            tap = taps[t]
+            for i in range(length):
+                middle[i] += tap * (above[i] + below[i])
+        for i in range(length):
+            result[i] = taps[0] * middle[i]
+        for t in range(1, len(taps)):
+            left, right, tap = line[margin - t * depth :], line[margin + t * depth :], taps[t]
+            for i in range(length):
+                result[i] += tap * (left[i] + right[i])
+
+
+@kernel
+def potts_sweeps(
+    unary: Floats, coupling: Floats, taps: Floats, sweeps: int, belief: Floats
+) -> None:
+    """Turn the logits in `belief` into probabilities, and update them `sweeps` times."""
+    classes, height, width = unary.shape
+    sites = height * width
+    flat, votes = belief.reshape(classes, sites), np.empty((height, width), np.float32)
+    flat_votes, flat_coupling = votes.reshape(sites), coupling.reshape(sites)
+    _softmax(flat)
+    for _ in range(sweeps):
+        for k in range(classes):
+            own, evidence = flat[k], unary[k].reshape(sites)
+            for i in range(sites):
+                flat_votes[i] = own[i] * flat_coupling[i]
+            blur_rows(votes, 1, taps, belief[k])
+            for i in range(sites):
+                own[i] += evidence[i]
+        _softmax(flat)
+
+
+@kernel
+def _softmax(logits: Floats) -> None:
+    classes, sites = logits.shape
+    top, total = np.full(sites, -np.inf, np.float32), np.zeros(sites, np.float32)
+    for k in range(classes):
+        row = logits[k]
+        for i in range(sites):
+            top[i] = row[i] if row[i] > top[i] else top[i]
+    for k in range(classes):
+        row = logits[k]
+        for i in range(sites):
+            # exp(x) as (1 + x / 64)^64, which the compiler can vectorise.
+            gap = row[i] - top[i]
+            gap = gap if gap > np.float32(-20) else np.float32(-20)
+            value = np.float32(1) + gap * np.float32(1 / 64)
+            for _ in range(6):
+                value *= value
+            row[i] = value
+            total[i] += value
+    for k in range(classes):
+        row = logits[k]
+        for i in range(sites):
+            row[i] /= total[i]
