@@ -9,11 +9,11 @@ from typing import Any
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 
-from prefect import flow, get_run_logger, task
+from prefect import State, flow, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.settings import get_current_settings
-from prefect.states import Failed, State
+from prefect.states import Failed
 from prefect.utilities.annotations import quote
 
 from texseg.flows.archive import segment_archive
@@ -30,7 +30,7 @@ _caller: ContextVar[Callable[..., Summary] | None] = ContextVar("caller", defaul
 
 
 def _as_task(stage: Callable[..., Any]) -> Callable[..., Any]:
-    tracked = task(stage, cache_policy=NO_CACHE, persist_result=False)
+    tracked = task(cache_policy=NO_CACHE, persist_result=False)(stage)
     return lambda *arguments: tracked(*map(quote, arguments))
 
 

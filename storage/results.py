@@ -37,7 +37,7 @@ def open_result(store: str | PathLike[str], name: str) -> xr.Dataset:
 def open_group(bucket: Bucket, group: str, chunks: dict[str, int] | None = None) -> xr.Dataset:
     """The result at `group`. With `chunks={}` it is backed by Dask, in the store's chunks."""
     result = xr.open_dataset(
-        _WholeChunks(bucket.store, read_only=True),  # type: ignore[arg-type]
+        _WholeChunks(bucket.store, read_only=True),
         engine="zarr",
         group=bucket.path(group),
         chunks=chunks,

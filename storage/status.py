@@ -17,7 +17,7 @@ def read_status(bucket: Bucket) -> dict[str, Any]:
     return {
         "store": bucket.uri,
         "running": holder and {"host": holder["host"], "pid": holder["pid"]},
-        **{status: counts[status] for status in ("done", "failed", "pending")},  # type: ignore[index]
+        **{status: counts[status] for status in ("done", "failed", "pending")},
         "outdated": sum(map(state.outdated, records)),
         "model": state.header.model,
         "settings": state.header.settings or {},

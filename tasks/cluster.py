@@ -144,7 +144,7 @@ def _start(workers: int | None) -> Iterator["Client"]:
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
                 silence_logs=logging.CRITICAL + 1,  # the run reports what fails
-                preload=[_IGNORE_CTRL_C],
+                preload=[*dask.config.get("distributed.worker.preload"), _IGNORE_CTRL_C],
             )
             stack.enter_context(cluster)
             stack.callback(_kill_workers, cluster)

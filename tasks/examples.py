@@ -15,7 +15,8 @@ from texseg.errors import TexsegError
 from texseg.legend import ClassEntry
 from texseg.limits import MAX_CLASSES
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers import ImageFile, ImageInfo, Location
+from texseg.storage.readers import ImageFile, ImageInfo, Location, open_source
+from texseg.storage.readers.finding import locate
 from texseg.storage.readers.stored import Plane
 from texseg.tasks.discover import discover
 from texseg.tasks.engine import Call, Engine
@@ -23,7 +24,6 @@ from texseg.tasks.plan import own_name
 from texseg.tasks.sources import Image, ReadMarks
 from texseg.tasks.tiling import CHUNK
 
-_FIRST_COLOUR = 256**3  # the code of a colour in a map is this plus 0xRRGGBB
 _WHITE = 255
 _MOST_COLOURS = 32  # more than this is a picture or a soft brush, not a painting of classes
 
@@ -58,7 +58,7 @@ class Lesson:
                     f"the examples for {self.image.name} have the shape {marks.shape}, "
                     f"but the image has {shape}"
                 )
-            yield lambda plane, rows, columns: marks.reshape(shape)[(*plane, rows, columns)]
+            yield lambda plane, rows, columns: marks.reshape(shape)[plane][rows, columns]
         else:
             yield None if marks is None else partial(_all_one_class, marks)
 
@@ -143,7 +143,7 @@ def from_maps(engine: Engine, images: Sequence[Image], maps: Sequence[Any]) -> C
             values |= set(np.flatnonzero(np.bincount(lesson.marks.ravel())).tolist())
     if not (values := values - {0}):
         raise TexsegError("the examples mark no pixel; paint each class with a number from 1")
-    if max(values) < _FIRST_COLOUR:
+    if max(values) <= MAX_CLASSES:
         return lessons, [ClassEntry.numbered(value) for value in sorted(values)]
     numbers = {value: number for number, value in enumerate(sorted(values - {_WHITE}), 1)}
     classes = [
@@ -154,7 +154,8 @@ def from_maps(engine: Engine, images: Sequence[Image], maps: Sequence[Any]) -> C
 
 
 def _rgb(value: int) -> int:
-    return value - _FIRST_COLOUR if value >= _FIRST_COLOUR else value * 0x010101
+    """The inverse of `colour_codes`."""
+    return value & 0xFFFFFF if value > MAX_CLASSES else value * 0x010101
 
 
 def _checked(marks: Any, name: str) -> Labels:
@@ -173,16 +174,18 @@ def _values_in(place: Location) -> set[int]:
     from texseg.storage.truth import open_truth
 
     values: set[int] = set()
+    with open_source(locate(place)) as source:
+        in_colour = len(source.info.bands) == 3
     with open_truth(place) as truth:
         for top in range(0, truth.shape[0], CHUNK):
             band = np.ma.filled(truth.read(slice(top, top + CHUNK))[0], 0)
             values |= set(np.unique(band[band != 0]).tolist())
-            if max(values, default=0) >= _FIRST_COLOUR and len(values) > _MOST_COLOURS:
+            if in_colour and max(values, default=0) > MAX_CLASSES and len(values) > _MOST_COLOURS:
                 raise TexsegError(
                     f"{place} has over {_MOST_COLOURS} colours; paint the strokes on an empty "
                     "layer, with a hard brush, and save that layer alone"
                 )
-    if wrong := [value for value in values if value < 0 or MAX_CLASSES < value < _FIRST_COLOUR]:
+    if not in_colour and (wrong := [value for value in values if not 0 < value <= MAX_CLASSES]):
         raise TexsegError(f"{place} marks a class {wrong[0]}; use numbers from 1 to {MAX_CLASSES}")
     return values
 

@@ -104,8 +104,10 @@ def _pictures(
             if cost <= entries[0][0] / 2:  # none much worse than the best
                 window, square = sample[index], np.s_[top : top + PATCH, left : left + PATCH]
                 shown = window.pixels[[0, 1, 2] if len(window.pixels) >= 3 else [0, 0, 0]]
-                limits = (0, 255) if model.imagery.encoding == "uint8" else model.imagery.values
-                levels = np.where(window.valid[square], rescale(shown[:, *square], *limits, 255), 0)
+                low, high = (0, 255) if model.imagery.encoding == "uint8" else model.imagery.values
+                levels = np.where(
+                    window.valid[square], rescale(shown[:, *square], low, high, 255), 0
+                )
                 pictures.append(np.moveaxis(levels.clip(0, 255).round(), 0, -1))
                 classes.append(number)
     return np.array(pictures, np.uint8).reshape(-1, PATCH, PATCH, 3), np.array(classes, np.uint8)

@@ -55,4 +55,4 @@ def digest(value: Any) -> str:
 
 def truth_version(truth: ImageFile | None, settings: RunSettings) -> str | None:
     """Changes when a result's scores would."""
-    return truth and digest([truth.fingerprint, settings.ignore])
+    return digest([truth.fingerprint, settings.ignore]) if truth else None

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from texseg.errors import TexsegError
+from texseg.read_settings import ReadSettings
 from texseg.settings import MethodSettings, RunSettings, values_of
 from texseg.storage.bucket import Bucket
 from texseg.storage.journal import Record, State, is_store, read_state
@@ -53,6 +54,10 @@ class Plan:
     def recipe(self) -> str:
         return digest(remembered(self.settings, DECISIVE))
 
+    @property
+    def model_id(self) -> str | None:
+        return self.model.id if self.model else None
+
     def by_source(self) -> dict[str, list[Record]]:
         """The records of each source, as they will be once the `changes` are committed."""
         records: dict[str, list[Record]] = {}
@@ -63,7 +68,7 @@ class Plan:
     def todo(self) -> Iterator[Todo]:
         """Every image that has no result, or not the one that this run would give it."""
         records = self.by_source()
-        wanted = self.recipe, "to be fitted" if self.must_fit else self.model and self.model.id
+        wanted = self.recipe, "to be fitted" if self.must_fit else self.model_id
         for file in self.files:
             for record in records[file.uri]:
                 if record.status == "failed":
@@ -123,6 +128,8 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings) -> Plan:
         _refuse_to_replace(plan, conflicts)
     if settings.truth:
         _ = plan.truth_folder  # refuses one that is missing
+    if settings.examples and must_fit:
+        discover([settings.examples], ReadSettings())  # likewise
     return plan
 
 

@@ -47,7 +47,7 @@ class Run:
     def adopt_settings(self, todo: list[Todo], fitted: bool) -> list[Todo]:
         """Commit the settings and the model, and give each image to do an attempt."""
         plan, header = self.plan, self.writer.state.header
-        model = plan.model and plan.model.id
+        model = plan.model_id
         fitted_on = header.fitted_on if model == header.model else None
         if plan.model and model != header.model:
             write_shared_model(plan.bucket, plan.model)
@@ -75,8 +75,9 @@ class Run:
 
     def process(self, engine: Engine, todo: list[Todo]) -> None:
         plan = self.plan
-        model = plan.model and plan.model.id
-        context = RunContext(plan.bucket, self.writer.run, plan.settings, plan.recipe, model)
+        context = RunContext(
+            plan.bucket, self.writer.run, plan.settings, plan.recipe, plan.model_id
+        )
         self.watcher.start("segment", len(todo))
         engine.add(self._script(engine, context, each) for each in todo)
         try:
@@ -110,8 +111,12 @@ class Run:
             record = record._replace(status="failed", error=str(error), attempt=None)
             count = yield from _count_series(todo)
             if record.group and record.series >= count > 0:
-                gone = {"fingerprint": file.fingerprint, "note": "no longer in its file"}
-                record = record._replace(status="done", error=None, **gone)
+                record = record._replace(
+                    status="done",
+                    error=None,
+                    fingerprint=file.fingerprint,
+                    note="no longer in its file",
+                )
         self._uncommitted[record.name] = record
         self.handled.append(record.name)
         further = self._further_series(todo, count) if record.series == 0 and count > 1 else []

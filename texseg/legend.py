@@ -121,7 +121,7 @@ class Legend:
         from scipy.optimize import linear_sum_assignment
 
         heirs = {
-            new: self.find(self.numbers[old])
+            int(new): self.find(self.numbers[old])
             for old, new in zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
             if overlap[old, new] >= max(_PERSISTS * areas[new], 1)
         }

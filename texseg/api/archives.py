@@ -1,6 +1,7 @@
 """Segment an archive into a store, and edit the store's legend."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -86,7 +87,8 @@ def _prefect_is_configured() -> bool:
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
     named = profiles.is_file() and b"PREFECT_API_URL" in profiles.read_bytes()
-    if not (named or os.environ.get("PREFECT_API_URL") or Path("prefect.toml").is_file()):
+    named = named or "PREFECT_API_URL" in os.environ or Path("prefect.toml").is_file()
+    if not named and "prefect" not in sys.modules:
         return False
     from texseg.flows.tracked import has_api
 

@@ -80,7 +80,7 @@ def segment(
     if isinstance(item, ArrayImage) and mask is not None:
         item, mask = item.masked(mask), None
 
-    with open_for(item, series, settings, model and model.imagery) as opened:
+    with open_for(item, series, settings, model.imagery if model else None) as opened:
         source = calibrated(opened if mask is None else _masked(opened, mask, item.name))
         info, grid = source.info, Grid.over(source.info, settings.tile)
         lazy = isinstance(item, ArrayImage) and hasattr(item.pixels, "dask")
@@ -127,13 +127,15 @@ def _masked(source: Source, mask: Any, name: str) -> Source:
 
     def read(plane: Plane, rows: slice, columns: slice) -> Window:
         window = source.read(plane, rows, columns)
-        return Window(window.pixels, window.valid & inside[(*plane, rows, columns)])
+        return Window(window.pixels, window.valid & inside[plane][rows, columns])
 
     return replace(source, read=read)
 
 
 def _label(source: Source, model: Model, grid: Grid) -> tuple[dict[str, Any], Tally]:
-    whole = {name: np.empty((*grid.plane_shape, *grid.shape), KINDS[name]) for name in MAPS}
+    whole: dict[str, Any] = {
+        name: np.empty((*grid.plane_shape, *grid.shape), KINDS[name]) for name in MAPS
+    }
     tally = Tally()
     for tile in grid.tiles():
         maps = label_tile(source, model, tile)

@@ -1,0 +1,275 @@
+"""Runs over an archive, in this process."""
+
+import os
+import shutil
+from functools import partial
+
+import numpy as np
+import pytest
+import tifffile
+import xarray as xr
+
+import texseg
+from texseg import TexsegError
+from texseg.storage.bucket import StoreError
+from texseg.tasks import process
+
+pytestmark = pytest.mark.filterwarnings("error::zarr.errors.ZarrUserWarning")
+
+rerun = partial(texseg.segment_archive, workers=0)
+run = partial(rerun, method="hmt")
+
+
+def labels(store, name):
+    return texseg.open_result(store, name).labels.values
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_store_holds_what_the_api_gives_and_opens_in_plain_xarray(archive, store):
+    summary = run(archive, store, truth=archive.parent / "truth")
+    catalog = texseg.open_catalog(store)
+    assert summary.done == 3 and list(catalog.index) == ["a.png", "b.png", "sub/c.png"]
+    assert (catalog.status == "done").all() and (catalog.CO > 95).all()
+    stored = xr.open_zarr(store, group=catalog.group["b.png"], consolidated=False)
+    direct = texseg.segment(archive / "b.png", method="hmt")
+    xr.testing.assert_allclose(stored[["labels", "confidence", "novel"]], direct, atol=1e-4)
+    assert np.array_equal(stored.image, texseg.open_image(archive / "b.png").image)
+    assert stored.curve == direct.curve and stored.classes == direct.classes
+    assert stored.scores["CO"] == catalog.CO["b.png"]
+    assert stored.settings["method"] == "hmt" and {"ingest", "fit", "label"} <= set(stored.timings)
+    assert texseg.load_model(store, "b.png").n_classes == catalog.classes["b.png"]
+
+
+@pytest.mark.parametrize(("name", "pixels"), [("a.png", True), ("a.png", False), ("a.tif", False)])
+def test_a_tiled_image_equals_the_whole(name, pixels, stripes, save, tmp_path, store):
+    image, truth = stripes((1, 2, 3), (530, 701))
+    path = save(tmp_path / "in" / name, image)
+    if name == "a.tif":
+        tifffile.imwrite(path, image, tile=(128, 128))
+        os.utime(path, (0, 0))
+    save(tmp_path / "truth" / "a.png", truth)
+    run(path, store, tile=200, pixels=pixels, truth=tmp_path / "truth")
+    stored, whole = texseg.open_result(store, name), texseg.segment(image, method="hmt")
+    assert np.array_equal(stored.labels, whole.labels)
+    assert stored.scores == pytest.approx(texseg.evaluate(whole, truth))
+    assert [each["pixels"] for each in stored.classes] == [each["pixels"] for each in whole.classes]
+    assert np.array_equal(stored.image[0], image) if pixels else "image" not in stored
+    assert not list((store / "work").iterdir())
+
+
+def test_kept_features_are_those_of_the_whole_image(stripes, save, tmp_path):
+    image, _ = stripes((1, 2), (515, 530))
+    path = save(tmp_path / "a.png", image)
+    for tile in (None, 300):
+        run(
+            path, tmp_path / f"{tile}.zarr", method="ns-nsct", classes=2, keep="features", tile=tile
+        )
+    whole, tiled = (texseg.open_result(tmp_path / f"{tile}.zarr", "a.png") for tile in (None, 300))
+    xr.testing.assert_allclose(
+        tiled.nsct.drop_vars("square", errors="ignore"), texseg.nsct(image), atol=0.02
+    )
+    xr.testing.assert_allclose(tiled.hmt_log_likelihood, whole.hmt_log_likelihood, rtol=1e-4)
+    assert tiled.square.values.tolist() == [16, 8, 4, 2]
+
+
+@pytest.mark.parametrize("tile", [None, 128])
+def test_every_plane_and_series_is_segmented(tile, stripes, tmp_path, store):
+    planes, truths = zip(*(stripes((1 + n % 2,), (256, 256), n) for n in range(5)), strict=True)
+    with tifffile.TiffWriter(tmp_path / "s.ome.tif", ome=True) as file:
+        file.write(np.array(planes), metadata={"axes": "ZYX"})
+        file.write(stripes()[0], metadata={"axes": "YX"})
+    os.utime(tmp_path / "s.ome.tif", (0, 0))
+    assert run(tmp_path / "s.ome.tif", store, tile=tile).done == 2
+    stack = texseg.open_result(store, "s.ome.tif")
+    assert stack.labels.dims == ("z", "y", "x")
+    assert texseg.evaluate(np.vstack(stack.labels.values), np.vstack(truths))["CO"] > 99
+    assert labels(store, "s.ome.tif#1").shape == (128, 256)
+    assert rerun(tmp_path / "s.ome.tif", store).skipped == {"up to date": 2}
+
+
+def test_an_unreadable_file_fails_alone_and_is_retried(archive, store):
+    good = (archive / "b.png").read_bytes()
+    (archive / "b.png").write_bytes(good[:999])
+    (archive / "notes.txt").write_text("not an image")
+    summary = run(archive, store)
+    assert summary.done == 2 and "b.png" in summary.failed["b.png"]
+    assert summary.skipped == {"not an image": 1}
+    assert texseg.open_catalog(store).status.tolist() == ["done", "failed", "done"]
+    with pytest.raises(TexsegError, match="it failed"):
+        texseg.open_result(store, "b.png")
+    assert rerun(archive, store).planned == {"b.png": "failed before"}
+
+
+def test_only_new_and_changed_images_are_processed(archive, store, stripes, save):
+    run(archive, store)
+    before = texseg.open_catalog(store)
+    assert rerun(archive, store, tile=64).planned == {}
+    save(archive / "a.png", stripes((1,))[0], modified=5)
+    save(archive / "d.png", stripes()[0])
+    (archive / "b.png").unlink()
+    summary = rerun(archive, store)
+    assert summary.planned == {"a.png": "changed", "d.png": "new"}
+    assert summary.skipped == {"up to date": 1, "in the store but not among the inputs": 1}
+    after = texseg.open_catalog(store)
+    assert after.loc[["b.png", "sub/c.png"]].equals(before.loc[["b.png", "sub/c.png"]])
+    assert (labels(store, "a.png") == 1).all() and labels(store, "b.png").any()
+    assert texseg.open_result(store, "d.png").method == "hmt"
+    assert {f"results/{path.name}" for path in store.glob("results/*/")} == set(after.group)
+
+
+def test_a_failed_replacement_keeps_the_old_result(archive, store):
+    run(archive, store)
+    before = labels(store, "a.png")
+    (archive / "a.png").write_bytes(b"spoilt")
+    assert list(rerun(archive, store).failed) == ["a.png"]
+    assert np.array_equal(labels(store, "a.png"), before)
+
+
+def test_a_replaced_result_is_an_error_to_a_late_reader_not_zeros(archive, store):
+    run(archive, store)
+    late = texseg.open_result(store, "a.png")
+    rerun(archive, store, classes=3, overwrite=True)
+    with pytest.raises(TexsegError, match="open it again"):
+        late.labels.load()
+
+
+def test_a_file_that_is_still_being_written_stays_pending(archive, store, monkeypatch):
+    def label_while_it_grows(*arguments, label=process.label_tile):
+        with (archive / "a.png").open("ab") as file:
+            file.write(b"more")
+        return label(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(process, "label_tile", label_while_it_grows)
+        assert run(archive, store).skipped == {"still being written": 1}
+    assert texseg.open_catalog(store).status.tolist() == ["pending", "done", "done"]
+    assert rerun(archive, store).done == 1
+
+
+def test_other_settings_need_overwrite(archive, store):
+    run(archive, store, classes=2)
+    before = contents(store)
+    with pytest.raises(TexsegError, match=r"classes=2, not 3\. .*--overwrite to replace 3 results"):
+        rerun(archive, store, classes=3)
+    assert contents(store) == before
+    assert rerun(archive / "a.png", store, classes=1, overwrite=True).done == 1
+    assert texseg.open_catalog(store).outdated.tolist() == [False, True, True]
+    assert rerun(archive, store, overwrite=True).done == 2
+    assert texseg.open_catalog(store).classes.tolist() == [1, 1, 1]
+
+
+def test_settings_under_which_all_failed_are_not_inherited(archive, store):
+    assert len(run(archive, store, bands="9").failed) == 3
+    assert run(archive, store).done == 3
+
+
+def test_namesakes_are_two_images_whose_names_never_change(stripes, save, tmp_path, store):
+    for day, kinds in {"monday": (1,), "tuesday": (1, 2)}.items():
+        run(save(tmp_path / day / "001.tif", stripes(kinds)[0]).parent, store)
+    catalog = texseg.open_catalog(store)
+    assert catalog.index[0] == "001.tif" and catalog.classes.tolist() == [1, 2]
+    assert rerun([tmp_path / "tuesday", tmp_path / "monday"], store).planned == {}
+    assert texseg.open_catalog(store).equals(catalog)
+
+
+@pytest.mark.parametrize("copy", [shutil.copy2, shutil.copy])
+def test_a_moved_archive_can_be_declared_the_same(copy, archive, store, stripes, save, tmp_path):
+    run(archive, store)
+    moved = shutil.copytree(archive, tmp_path / "mounted", copy_function=copy)
+    save(moved / "b.png", stripes((4,))[0], modified=5)
+    assert rerun(moved, store, moved_from=archive).planned == {"b.png": "changed"}
+    assert rerun(moved, store).skipped == {"up to date": 3}
+
+
+def test_truth_given_later_scores_the_stored_labels(archive, store):
+    run(archive, store)
+    groups = texseg.open_catalog(store).group
+    (archive.parent / "truth" / "b.png").unlink()
+    assert set(rerun(archive, store, truth=archive.parent / "truth").planned) == {
+        "a.png",
+        "sub/c.png",
+    }
+    catalog = texseg.open_catalog(store)
+    assert catalog.group.equals(groups) and catalog.CO.isna().tolist() == [False, True, False]
+
+
+def test_truth_of_the_whole_file_is_cropped_with_it(archive, store):
+    run(archive, store, crop="64,0,0,-28", truth=archive.parent / "truth")
+    assert labels(store, "a.png").shape == (100, 192)
+    assert (texseg.open_catalog(store).CO > 95).all()
+
+
+def test_a_dry_run_writes_nothing_and_foresees_the_size(stripes, save, tmp_path, store):
+    path = save(tmp_path / "a.png", stripes((1, 2, 3), (600, 900))[0])
+    summary = run(path, store, dry_run=True)
+    assert summary.planned == {"a.png": "new"} and not store.exists()
+    run(path, store)
+    assert 0.5 < summary.estimated_bytes / sum(map(len, contents(store).values())) < 3
+
+
+def test_a_run_that_cannot_fit_says_so_first(archive, store, monkeypatch):
+    usage = shutil.disk_usage(archive)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=20_000))
+    with pytest.raises(TexsegError, match=r"would write about \d+ kB.* has 20 kB free"):
+        run(archive, store)
+    assert not list(store.glob("results/*/"))
+
+
+def test_a_full_disk_stops_the_run_and_leaves_a_sound_store(archive, store, monkeypatch):
+    import obstore
+
+    def put(place, key, *arguments, real=obstore.put, **options):
+        if len(list(store.glob("results/*/"))) > 1:
+            raise obstore.exceptions.GenericError("No space left on device (os error 28)")
+        return real(place, key, *arguments, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="is full"):
+        patch.setattr(obstore, "put", put)
+        run(archive, store)
+    assert "failed" not in set(texseg.open_catalog(store).status)
+    rerun(archive, store)
+    assert (texseg.open_catalog(store).status == "done").all()
+
+
+def test_passing_errors_of_the_disk_are_retried(archive, store, monkeypatch):
+    import obstore
+
+    faults = iter([False] * 9 + [True, False, True])
+
+    def put(*arguments, real=obstore.put, **options):
+        if next(faults, False):
+            raise obstore.exceptions.GenericError("Stale file handle (os error 116)")
+        return real(*arguments, **options)
+
+    def open_for(*arguments, real=process.open_for, once=iter([True])):  # noqa: B008
+        if next(once, False):
+            raise OSError(5, "Input/output error")
+        return real(*arguments)
+
+    monkeypatch.setattr(obstore, "put", put)
+    monkeypatch.setattr(process, "open_for", open_for)
+    assert run(archive, store).done == 3
+
+
+def test_a_store_inside_the_input_is_passed_over(archive):
+    run(archive, archive / "out.zarr")
+    assert rerun(archive, archive / "out.zarr").skipped == {"up to date": 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("thesis.tex", "precious", "something other than a texseg store"),
+        ("zarr.json", '{"attributes": {}}', "something other than a texseg store"),
+        ("zarr.json", '{"attributes": {"texseg": {"format": 2}}}', "format 2.* up to format 1"),
+    ],
+)
+def test_a_place_that_is_not_ours_is_refused_untouched(archive, store, name, content, message):
+    store.mkdir()
+    (store / name).write_text(content)
+    with pytest.raises(TexsegError, match=message):
+        run(archive, store, overwrite=True)
+    assert contents(store) == {store / name: content.encode()}

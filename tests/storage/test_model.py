@@ -1,0 +1,70 @@
+import io
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import texseg
+from texseg import Model, TexsegError
+
+
+@pytest.fixture(scope="module")
+def model(stripes):
+    return texseg.fit(stripes((1, 2, 3), (128, 384))[0], method="hmt", classes=3)
+
+
+def rewritten(model, drop=None, **changes):
+    arrays = dict(np.load(io.BytesIO(model.to_bytes())))
+    plain = json.loads(arrays["texseg.json"].tobytes()) | changes
+    arrays["texseg.json"] = np.frombuffer(json.dumps(plain).encode(), np.uint8)
+    arrays.pop(drop, None)
+    np.savez(stream := io.BytesIO(), **arrays)
+    return stream.getvalue()
+
+
+def test_edits_give_a_new_model_and_survive_a_save(model):
+    edited = model.merge(3, 1).rename({3: "<b>é</b>"}).recolour({"<b>é</b>": "#ABC"})
+    loaded = Model.from_bytes(edited.to_bytes(), "m")
+    assert loaded.classes == (model.classes[1], (3, "<b>é</b>", "#aabbcc"))
+    assert len(loaded.patches(3)) == len(model.patches(1)) + len(model.patches(3))
+    assert model.n_classes == 3 and loaded.id == edited.id != model.id
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda model: model.rename({9: "x"}), r"no class 9; choose from 1 \(class 1\)"),
+        (lambda model: model.rename({1: "x", 2: "x"}), "merge them"),
+        (lambda model: model.rename({1: " "}), "cannot be empty"),
+        (lambda model: model.recolour({1: "bleu"}), "not a colour"),
+        (lambda model: model.merge(1, 1), "two or more"),
+    ],
+)
+def test_a_wrong_edit_is_refused(model, edit, message):
+    with pytest.raises(TexsegError, match=message):
+        edit(model)
+
+
+def test_a_damaged_file_is_refused(model, tmp_path):
+    whole = model.to_bytes()
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 1
+    wrong_legend = rewritten(model, legend=model.legend.plain(2).to_json())
+    incomplete = rewritten(model, drop="learnt.curve")
+    for content in (
+        b"",
+        whole[:-40],
+        flipped,
+        pickle.dumps(model.classes),
+        wrong_legend,
+        incomplete,
+    ):
+        (tmp_path / "m.npz").write_bytes(content)
+        with pytest.raises(TexsegError, match=r"m\.npz is damaged"):
+            texseg.load_model(tmp_path / "m.npz")
+
+
+def test_a_newer_file_asks_for_a_newer_texseg(model):
+    with pytest.raises(TexsegError, match=r"format 2, but .* up to format 1"):
+        Model.from_bytes(rewritten(model, format=2), "m")
