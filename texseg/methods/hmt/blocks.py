@@ -18,7 +18,8 @@ from texseg.models.patterns import binary_patterns
 from texseg.transforms.dwt import BLOCK, Trees, haar_trees, pad_to_blocks, take_trees
 
 _MIN_COVER = 0.5  # a block with fewer valid pixels is mostly filling
-_MAX_TRAINING_TREES = 512  # for a model of 15 numbers a subband, more add nothing
+_ITERATIONS = 10
+_MAX_TRAINING_TREES = 256  # for a model of 15 numbers a subband, more add nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Blocks:
     def train(
         self,
         chosen: Integers,
-        iterations: int,
+        iterations: int = _ITERATIONS,
         start: Floats | None = None,
         most: int = _MAX_TRAINING_TREES,
     ) -> Floats:

@@ -16,7 +16,6 @@ from texseg.transforms.dwt import BLOCK, LEVELS
 SQUARES = tuple(BLOCK >> level for level in range(LEVELS))  # the side of each level's squares
 ALIGNMENT = BLOCK
 HALO = FILL_REACH
-ITERATIONS = 20
 
 
 class GlobalTree(NamedTuple):
@@ -30,7 +29,7 @@ def fit_global_tree(sample: Sequence[Window]) -> GlobalTree:
     """Train one tree on the first principal component of the whole sample."""
     components = fit_components([(window.pixels, window.valid) for window in sample], most=1)
     blocks = gather_blocks(sample, [decompose(window, components) for window in sample])
-    return GlobalTree(components, blocks.train(np.arange(len(blocks)), ITERATIONS))
+    return GlobalTree(components, blocks.train(np.arange(len(blocks))))
 
 
 def log_likelihoods(tree: GlobalTree, window: Window) -> Floats:

@@ -9,9 +9,8 @@ from texseg.methods.base import Window
 from texseg.methods.hmt import classes, published
 from texseg.methods.hmt.blocks import Blocks, decompose, gather_blocks
 from texseg.methods.hmt.context import learn_tables
-from texseg.methods.hmt.features import ITERATIONS
 from texseg.methods.hmt.likelihoods import pixel_tables, published_likelihoods
-from texseg.methods.hmt.model import Fusion, Model
+from texseg.methods.hmt.model import MEMO, Fusion, Model
 from texseg.models.components import MAX_PLANES, fit_components
 from texseg.models.mixture import gaussian_mixture
 from texseg.models.novelty import learn_ellipsoids
@@ -25,6 +24,8 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     images = [(window.pixels, window.valid) for window in sample]
     components = fit_components(images, 1 if settings.as_published else MAX_PLANES)
     parts = [decompose(window, components) for window in sample]
+    if len(sample) == 1:
+        sample[0].memo[MEMO] = components.ranges, parts[0]
     blocks = gather_blocks(sample, parts)
 
     taught = len(blocks.marks) > 0
@@ -34,7 +35,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         search = published if settings.as_published else classes
         members, curve = search.find_classes(blocks, settings.class_range(search.COUNTS), rng)
         criterion = search.CRITERION
-    trees = np.stack([blocks.train(chosen, ITERATIONS) for chosen in members])
+    trees = np.stack([blocks.train(chosen) for chosen in members])
     counts = np.stack([blocks.histograms[chosen].sum(axis=0) for chosen in members])
 
     fusion: Fusion = "fixed"

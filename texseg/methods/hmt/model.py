@@ -16,6 +16,7 @@ from texseg.models.components import FILL_REACH, Components
 from texseg.models.patterns import STEPS
 from texseg.transforms.dwt import BLOCK
 
+MEMO = "hmt"  # holds the fit's ranges, which identify it, and the decomposition
 Fusion = Literal["fixed", "original", "adaptive"]
 
 
@@ -52,7 +53,9 @@ class Model(MethodModel):
         return BLOCK
 
     def label(self, window: Window) -> dict[str, Array]:
-        part = decompose(window, Components(self.ranges, self.axes, self.fill))
+        ranges, part = window.memo.get(MEMO, (None, None))
+        if ranges is not self.ranges:
+            part = decompose(window, Components(self.ranges, self.axes, self.fill))
         if self.fusion == "fixed":
             levels = joint_likelihoods(part, self.trees, self.mixtures, len(fusion.SWEEPS))
             labels, confidence = fusion.fuse(levels, part.cover)

@@ -11,9 +11,9 @@ from texseg.methods.hmt.likelihoods import pixel_tables
 from texseg.models import hmt
 
 _MIN_CORE = 4  # a class with fewer core blocks is trained on all of its blocks
-_RETRAIN_SHARE = 0.25  # a tree is retrained once this share of its blocks has changed
-_ITERATIONS = 3
-_TRAINING_TREES = 64
+_RETRAIN_SHARE = 0.5  # a tree is retrained once this share of its blocks has changed
+_ITERATIONS = 2
+_TRAINING_TREES = 48
 _SIDES = [1, 3, 5, 7]  # of a 3 × 3 neighbourhood in reading order
 
 

@@ -7,7 +7,6 @@ from texseg.clustering.fuzzy import fuzzy_c_means, memberships, possibilistic_c_
 from texseg.clustering.kmeans import seed_centres
 from texseg.clustering.validity import overlap_separation
 from texseg.methods.hmt.blocks import Blocks
-from texseg.methods.hmt.features import ITERATIONS
 from texseg.models import hmt
 
 CRITERION = "overlap over separation, v_os (lowest wins)"
@@ -21,7 +20,7 @@ def find_classes(
 ) -> tuple[list[Integers], Floats]:
     """The training blocks of each class, and the curve of v_os."""
     everything = np.arange(len(blocks))
-    (roots,) = hmt.log_likelihoods(blocks.trees, blocks.train(everything, ITERATIONS))
+    (roots,) = hmt.log_likelihoods(blocks.trees, blocks.train(everything))
     points = roots.sum(axis=0, dtype=np.float64).T
     points -= points.mean()
     seeds = seed_centres(points, counts[1], rng)

@@ -32,7 +32,7 @@ def first_partition(blocks: Blocks, count: int, rng: np.random.Generator) -> Par
 
 def _describe(blocks: Blocks, rng: np.random.Generator) -> Floats:
     """Each neighbourhood, on the axes along which the sample varies most and neighbours least."""
-    model = blocks.train(np.arange(len(blocks)), _GLOBAL_ITERATIONS, most=256)
+    model = blocks.train(np.arange(len(blocks)), _GLOBAL_ITERATIONS)
     levels = hmt.log_likelihoods(blocks.trees, model, len(blocks.trees))
     subtrees = np.stack([level.sum(axis=1) for level in levels])
     by_level = -np.diff(subtrees, axis=0, append=0)
