@@ -16,14 +16,10 @@ from texseg.storage.readers import Georeference, ImageInfo, Location, Source
 from texseg.storage.readers.appearance import with_bands
 from texseg.storage.readers.info import numbered
 from texseg.storage.readers.stored import Plane, Stored
+from texseg.storage.readers.variables import AXIS_NAMES
 
 _ARRAY_SETTINGS = {"bands", "nodata", "pixel_size"}
 _USUAL_BANDS = 4  # a last axis up to this long is taken for bands, whatever the others are
-_AXES = {
-    "y": ("y", "lat", "latitude", "row", "rows"),
-    "x": ("x", "lon", "longitude", "col", "column", "columns"),
-    "band": ("band", "bands", "c", "channel", "channels", "rgb", "wavelength", "variable"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +105,8 @@ def axes_of(image: Any, name: str, channel_axis: int | None) -> tuple[Any, Any, 
     """The dimensions of a DataArray that are y, x and band: by name, or else as for an array."""
     dims = list(image.dims)
     y, x, band = (
-        next((dim for dim in dims if str(dim).lower() in _AXES[axis]), None) for axis in _AXES
+        next((dim for dim in dims if str(dim).lower() in AXIS_NAMES[axis]), None)
+        for axis in AXIS_NAMES
     )
     if channel_axis is not None:
         band = dims[_checked_axis(channel_axis, len(dims), name)]

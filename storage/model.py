@@ -165,6 +165,11 @@ class Model:
         imagery = Imagery(**fields | {name: tuple(fields[name]) for name in ("bands", "values")})
         return cls(learnt, legend, settings, imagery, *samples)
 
+    def _repr_html_(self) -> str:
+        from texseg.storage.report.legend import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         size = f", pixels of {length_text(self.pixel_size)}" if self.pixel_size else ""
         classes = ", ".join(f"{entry.number}: {entry.name!r}" for entry in self.classes)

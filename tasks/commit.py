@@ -7,7 +7,7 @@ from typing import Any
 
 from texseg import __version__
 from texseg.errors import TexsegError
-from texseg.settings import RunSettings
+from texseg.settings import ImageSettings, RunSettings
 from texseg.storage.arrays import ChunkedArray, read_group, write_group
 from texseg.storage.bucket import Bucket, StoreError
 from texseg.storage.model import Model
@@ -34,17 +34,12 @@ def seal(
     """Finish a group whose arrays are all written. It counts once the driver commits the result."""
     info = group.info
     attrs = {
+        **provenance(job.file, job.series, run.settings, model),
         "name": job.name,
-        "source": job.file.uri,
-        "series": job.series,
-        "band_files": {band: file.uri for band, file in job.file.bands},
-        "fingerprint": job.file.fingerprint,
-        "settings": remembered(run.settings) | {"method": model.method},
-        "version": __version__,
         "model": run.model,
+        **describe(model, tally),
         "bands": info.bands,
         "info": info.to_json(),
-        **describe(model, tally),
         "timings": timings,
     }
     with timings.of("measure"):
@@ -67,6 +62,21 @@ def seal(
         "bands": len(info.bands),
         "seconds": round(sum(timings.values()), 3),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def provenance(
+    file: ImageFile, series: int, settings: ImageSettings, model: Model
+) -> dict[str, Any]:
+    """The attributes that say where a result came from."""
+    return {
+        "name": file.name,
+        "source": file.uri,
+        "series": series,
+        "band_files": {band: part.uri for band, part in file.bands},
+        "fingerprint": file.fingerprint,
+        "settings": remembered(settings) | {"method": model.method},
+        "version": __version__,
     }
 
 

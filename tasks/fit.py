@@ -12,12 +12,12 @@ from texseg.legend import Legend
 from texseg.methods import sampling
 from texseg.methods.base import Window
 from texseg.settings import MethodSettings, values_of
+from texseg.storage.exports.display import Stretch
 from texseg.storage.imagery import Imagery
 from texseg.storage.model import PATCH, Model
 from texseg.storage.readers import ImageInfo, Source
-from texseg.tasks.sources import PlaneRaster
+from texseg.tasks.sources import PlaneRaster, cut
 from texseg.tasks.threads import one_blas_thread
-from texseg.transforms.intensity import rescale
 
 SURVEYED_PLANES = 256  # of one stack, evenly spread
 _PATCHES = 6  # for each class
@@ -53,7 +53,7 @@ def for_sharing(
     """Add pictures of the classes, and keep the numbers of those that `previous` had."""
     with one_blas_thread(model.method):
         maps = [model.learnt.label(window) for window in sample]
-    pictures, classes = _pictures(sample, maps, model)
+    pictures, classes = _pictures(sample, maps)
     model = replace(model, samples=pictures, sample_classes=classes)
     if previous is None:
         return model
@@ -80,9 +80,7 @@ def _bands_for(previous: Model, info: ImageInfo, sample: Sequence[Window]) -> li
     return [info.bands.index(band) for band in bands]
 
 
-def _pictures(
-    sample: Sequence[Window], maps: Sequence[dict[str, Array]], model: Model
-) -> tuple[Array, Array]:
+def _pictures(sample: Sequence[Window], maps: Sequence[dict[str, Array]]) -> tuple[Array, Array]:
     """For each class, the squares that it fills best, from as many windows as possible."""
     candidates: dict[int, list[tuple[float, int, int, int]]] = {}
     for index, found in enumerate(maps):
@@ -97,17 +95,12 @@ def _pictures(
                 row, column = divmod(int(square), columns)
                 entry = (0.1 * rank - float(merit[square]), index, row * PATCH, column * PATCH)
                 candidates.setdefault(number, []).append(entry)
-    pictures, classes = [], []
+    pictures, classes, stretch = [], [], Stretch.of(sample)
     for number, entries in sorted(candidates.items()):
         entries.sort()
         for cost, index, top, left in entries[:_PATCHES]:
             if cost <= entries[0][0] / 2:  # none much worse than the best
-                window, square = sample[index], np.s_[top : top + PATCH, left : left + PATCH]
-                shown = window.pixels[[0, 1, 2] if len(window.pixels) >= 3 else [0, 0, 0]]
-                low, high = (0, 255) if model.imagery.encoding == "uint8" else model.imagery.values
-                levels = np.where(
-                    window.valid[square], rescale(shown[:, *square], low, high, 255), 0
-                )
-                pictures.append(np.moveaxis(levels.clip(0, 255).round(), 0, -1))
+                square = slice(top, top + PATCH), slice(left, left + PATCH)
+                pictures.append(stretch.picture(cut(sample[index], *square)))
                 classes.append(number)
     return np.array(pictures, np.uint8).reshape(-1, PATCH, PATCH, 3), np.array(classes, np.uint8)

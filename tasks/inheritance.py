@@ -5,7 +5,7 @@ from typing import Any
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.settings import MethodSettings, RunSettings, checked, values_of
+from texseg.settings import ImageSettings, MethodSettings, RunSettings, S, checked, values_of
 from texseg.storage.model import Model
 from texseg.storage.readers import Location
 
@@ -18,15 +18,15 @@ _REMEMBERED = DECISIVE | _CHOOSING | {"truth", "ignore", "pixels"}
 _CONTROLS = {"preset", "scale", "detail", "rotation_invariant", "as_published"}  # of one method
 
 
-def remembered(settings: RunSettings, names: set[str] = _REMEMBERED) -> dict[str, Any]:
+def remembered(settings: ImageSettings, names: set[str] = _REMEMBERED) -> dict[str, Any]:
     """Those of `names` that are not at their defaults, as JSON values and without credentials."""
     return without_credentials(settings).model_dump(
         mode="json", include=names, exclude_defaults=True
     )
 
 
-def without_credentials(settings: RunSettings) -> RunSettings:
-    places = {name: place for name in _PLACES if (place := getattr(settings, name))}
+def without_credentials(settings: S) -> S:
+    places = {name: place for name in _PLACES if (place := getattr(settings, name, None))}
     return settings.model_copy(update={name: Location.parse(places[name]).uri for name in places})
 
 

@@ -71,7 +71,7 @@ def preloaded(source: Source) -> Source:
     def read(plane: Plane, rows: slice, columns: slice) -> Window:
         if (rows, columns) == (slice(0, height), slice(0, width)):
             return whole(plane)
-        return _cut(whole(plane), rows, columns)
+        return cut(whole(plane), rows, columns)
 
     return replace(source, read=read)
 
@@ -86,7 +86,7 @@ def banded(source: Source) -> Source:
         return source.read(plane, slice(top, bottom), slice(0, source.info.width))
 
     def read(plane: Plane, rows: slice, columns: slice) -> Window:
-        return _cut(band(plane, rows.start, rows.stop), slice(None), columns)
+        return cut(band(plane, rows.start, rows.stop), slice(None), columns)
 
     return replace(source, read=read)
 
@@ -123,5 +123,5 @@ class PlaneRaster:
         return Window(window.pixels, window.valid, self.marks(self.plane, rows, columns))
 
 
-def _cut(window: Window, rows: slice, columns: slice) -> Window:
+def cut(window: Window, rows: slice, columns: slice) -> Window:
     return Window(window.pixels[:, rows, columns].copy(), window.valid[rows, columns].copy())

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from texseg.api.images import open_image as open_image
     from texseg.api.models import fit as fit
     from texseg.api.models import load_model as load_model
+    from texseg.api.plotting import plot as plot
     from texseg.api.scores import evaluate as evaluate
     from texseg.api.segmentation import relabel as relabel
     from texseg.api.segmentation import segment as segment
@@ -23,12 +24,15 @@ if TYPE_CHECKING:
     from texseg.storage.catalog import open_catalog as open_catalog
     from texseg.storage.model import Model as Model
     from texseg.storage.results import open_result as open_result
+    from texseg.tasks.export import export as export
+    from texseg.tasks.report import report as report
 
 _MODULES = {
     "Model": "storage.model",
     "TexsegError": "errors",
     "edit_classes": "api.archives",
     "evaluate": "api.scores",
+    "export": "tasks.export",
     "fit": "api.models",
     "inverse_nsct": "api.subbands",
     "load_model": "api.models",
@@ -36,7 +40,9 @@ _MODULES = {
     "open_catalog": "storage.catalog",
     "open_image": "api.images",
     "open_result": "storage.results",
+    "plot": "api.plotting",
     "relabel": "api.segmentation",
+    "report": "tasks.report",
     "segment": "api.segmentation",
     "segment_archive": "api.archives",
 }

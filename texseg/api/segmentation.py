@@ -19,6 +19,7 @@ from texseg.storage.readers import ImageInfo, Source
 from texseg.storage.readers.coordinates import grid_coordinates
 from texseg.storage.readers.stored import Plane
 from texseg.storage.schema import MAPS, VARIABLES
+from texseg.tasks.commit import provenance
 from texseg.tasks.fit import fit_sample, sample_stack
 from texseg.tasks.inheritance import check_agrees
 from texseg.tasks.label import KINDS, label_tile
@@ -96,6 +97,8 @@ def segment(
         else:
             maps, tally = _label(source, model, grid)
     attrs = {"info": info.to_json(), "bands": list(info.bands), **describe(model, tally)}
+    if not isinstance(item, ArrayImage):
+        attrs |= provenance(item, series, settings, model)
     return _dataset(maps, attrs, info, image, channel_axis)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from texseg import __version__
-from texseg.cli import classes, demo, fit, segment, status
+from texseg.cli import classes, demo, export, fit, report, segment, status
 from texseg.errors import TexsegError
 
 app = typer.Typer(
@@ -18,7 +18,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they show local variables, which may hold credentials
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo.demo, segment.segment, fit.fit, classes.classes, status.status):
+for command in (
+    demo.demo,
+    segment.segment,
+    fit.fit,
+    classes.classes,
+    status.status,
+    report.report,
+    export.export,
+):
     app.command()(command)
 
 

@@ -11,15 +11,18 @@ def demo(
         Path, typer.Option("-o", "--output", metavar="DIR", help="Where to put everything.")
     ] = Path("texseg-demo"),
 ) -> None:
-    """Build a small archive of texture mosaics, segment it, and score the result."""
+    """Build a small archive of texture mosaics, segment and score it, and write a report."""
     from texseg.api.archives import segment_archive
     from texseg.cli.display import Terminal, say, show_summary
     from texseg.storage.demo import write_demo_archive
+    from texseg.tasks.report import report
 
     images, truth = write_demo_archive(folder)
     say(f"Made mosaics of scikit-image's textures in {images}")
     store = folder / "results.zarr"
     with Terminal() as terminal:
         summary = segment_archive(images, store, truth=truth, watcher=terminal)
+        page = report(store)
     show_summary(summary)
+    say(f"The pictures are in the report: {page}")
     raise typer.Exit(1 if summary.failed else 0)
