@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column, Table
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 _SHOWN = 20  # lines of one kind
 _LOG_SECONDS = 30  # between lines of progress, where there is no terminal to draw a bar on
-_SCORES = ("CO", "CS", "ARI", "F", "covering")
+_SCORES = {"CO": ".1f", "ARI": ".1f", "F": ".2f"}  # the store has the rest
 
 console = Console(markup=False, emoji=False, highlight=False)
 
@@ -106,7 +105,7 @@ def show_lines(title: str, lines: Sequence[str]) -> None:
 
 
 def show_classes(model: "Model") -> None:
-    table = Table(Column("class", justify="right"), "name", "colour", box=box.SIMPLE_HEAD)
+    table = Table(Column("class", justify="right"), "name", "colour", box=None, pad_edge=False)
     for number, name, colour in model.classes:
         swatch = Text.assemble(("  ", f"on {colour}"), " ") if console.is_terminal else Text()
         table.add_row(str(number), _plain(name), swatch + colour)
@@ -131,12 +130,11 @@ def show_status(status: dict[str, Any]) -> None:
 def _results_table(summary: Summary) -> Table:
     scores = [name for name in _SCORES if name in summary.scores]
     figures = (Column(name, justify="right") for name in ("size", "classes", "novel", *scores))
-    table = Table(Column("image", overflow="fold"), *figures, box=box.SIMPLE_HEAD)
+    table = Table(Column("image", overflow="fold"), *figures, box=None, pad_edge=False)
 
     def cells(values: dict[str, float]) -> list[str]:
-        digits = {name: 2 if name in ("F", "covering") else 1 for name in scores}
         return [
-            "" if values.get(key) is None else f"{values[key]:.{digits[key]}f}" for key in scores
+            "" if values.get(key) is None else format(values[key], _SCORES[key]) for key in scores
         ]
 
     for record in summary.first:

@@ -12,7 +12,7 @@ from texseg.errors import TexsegError
 F = TypeVar("F", bound=Callable[..., Any])
 
 Inputs = Annotated[
-    list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or s3:// URLs.")
+    list[str], typer.Argument(metavar="INPUT", help="Files, folders, globs or s3:// URLs.")
 ]
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder or an s3:// URL.")]
 
