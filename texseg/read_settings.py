@@ -22,7 +22,7 @@ METRES = {
 
 def metres_in(unit: object) -> float | None:
     """The length of a unit such as `µm` or `microns`; None if it is not a known length."""
-    return METRES.get(str(unit).strip().lower().removesuffix("s"))
+    return METRES.get(re.sub(r"(?<=\w{4})s$", "", str(unit).strip().lower()))
 
 
 def _length(value: Any) -> Any:

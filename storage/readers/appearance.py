@@ -10,14 +10,14 @@ from texseg.errors import TexsegError
 from texseg.limits import MAX_BANDS
 from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers.info import IDENTITY, ImageInfo
+from texseg.storage.readers.info import IDENTITY
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.source import Source
 from texseg.storage.readers.stored import CMYK, RGB, Plane, Stored
 
 # For each EXIF orientation: whether the stored rows, and the columns, are shown in reverse.
 _REVERSED = {2: (0, 1), 3: (1, 1), 4: (1, 0), 5: (0, 0), 6: (1, 0), 7: (1, 1), 8: (0, 1)}
-_ALPHA_ROWS, _ALPHA_COLUMNS = 8, 1024  # the size of each probe of an alpha band
+_PROBE, _PROBES = 128, 4  # an alpha band is judged by so many squares of this side that are not 0
 _ALPHA_TEXTURE = 0.05  # the share of peaks and troughs along a row; noise has 2/3, a fade none
 
 
@@ -160,24 +160,22 @@ def find_band(band: int | str, names: Sequence[str], roles: Sequence[str], where
 
 def _is_textured(stored: Stored, band: int) -> bool:
     """Whether a band rises and falls like a picture. A mask has steps and fades instead."""
-    info = stored.info
-    left = max(info.width - _ALPHA_COLUMNS, 0) // 2
-    columns = slice(left, min(left + _ALPHA_COLUMNS, info.width))
-    reach = min(info.height, 512) if info.sequential else info.height
-    probes = [
-        stored.read(next(info.each_plane()), [band], slice(top, bottom), columns).pixels[0]
-        for top in sorted({reach * eighth // 8 for eighth in range(8)})
-        if (bottom := min(top + _ALPHA_ROWS, info.height))
-    ]
-    values = np.concatenate(probes).astype(np.float64)
-    steps, middle = np.diff(values, axis=1), values[:, 1:-1]
-    partial = (middle > 0) & (middle < values.max())
-    turns = (steps[:, 1:] * steps[:, :-1] < 0) & partial
-    return bool(turns.sum() > _ALPHA_TEXTURE * np.count_nonzero(middle))
-
-
-def upright_shape(shape: tuple[int, int], orientation: int) -> tuple[int, int]:
-    return shape[::-1] if 5 <= orientation <= 8 else shape
+    info, plane = stored.info, next(stored.info.each_plane())
+    # Where the answer is only a note, it is not worth decoding the whole file for.
+    reach = info.height if stored.alpha_may_be_data else min(info.height, 4 * _PROBE)
+    down, across = -(-reach // _PROBE), -(-info.width // _PROBE)
+    turns, counts = 0, []
+    for spot in np.random.default_rng(0).choice(down * across, min(down * across, 256), False):
+        top, left = (_PROBE * int(at) for at in divmod(spot, across))
+        box = slice(top, min(top + _PROBE, reach)), slice(left, min(left + _PROBE, info.width))
+        values = stored.read(plane, [band], *box).pixels[0].astype(np.float32)
+        steps, middle = np.diff(values, axis=1), values[:, 1:-1]
+        partial = (middle > 0) & (middle < values.max())
+        turns += np.count_nonzero((steps[:, 1:] * steps[:, :-1] < 0) & partial)
+        counts.append(np.count_nonzero(middle))
+        if np.count_nonzero(counts) == _PROBES:
+            break
+    return bool(turns > _ALPHA_TEXTURE * sum(counts))
 
 
 def upright(source: Source, orientation: int) -> Source:
@@ -205,5 +203,5 @@ def upright(source: Source, orientation: int) -> Source:
     x, left = (-1, width) if flip_columns else (1, 0)
     y, top = (-1, height) if flip_rows else (1, 0)
     to_old = (0, x, left, y, 0, top) if turned else (x, 0, left, 0, y, top)
-    info: ImageInfo = source.info.on_grid(*upright_shape((height, width), orientation), to_old)
+    info = source.info.on_grid(*((width, height) if turned else (height, width)), to_old)
     return Source(replace(info, to_file=IDENTITY), read)

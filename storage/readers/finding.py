@@ -91,8 +91,10 @@ class Finder:
             pattern = location.uri[len(root.uri) :].strip("/").split("/")
             while len(pattern) > 1 and self._is_folder(root.child(pattern[0])):
                 root = root.child(pattern.pop(0))  # a folder with brackets in its name
-            if self._is_folder(root):
-                yield from self._walk(root, "", pattern, ())
+            found = list(self._walk(root, "", pattern, ())) if self._is_folder(root) else []
+            if not found:
+                raise TexsegError(f"{location} matches no image")
+            yield from found
         else:
             raise TexsegError(f"{location} does not exist")
 

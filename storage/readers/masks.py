@@ -140,7 +140,7 @@ def _read_polygons(mask: ImageFile) -> tuple[Any, str | None]:
                 content = stream.read().removeprefix(b"\xef\xbb\xbf")
             if content.lstrip().startswith(b"["):  # QuPath saves a bare list
                 content = b'{"type": "FeatureCollection", "features": %b}' % content
-        layers = [name for name, kind in list_layers(content) if kind]
+        layers = [index for index, (_, kind) in enumerate(list_layers(content)) if kind]
         if len(layers) != 1:
             raise TexsegError(f"{mask.location} has {len(layers)} layers; save the mask's alone")
         about, _, geometries, _ = read(content, layer=layers[0], columns=[], force_2d=True)

@@ -29,6 +29,7 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
         root = netCDF4.Dataset(path)
         stack.callback(_locked, root.close)
         root.set_auto_maskandscale(False)
+        root.set_auto_chartostring(False)
         if root.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
             _check_complete(path)
         found = []
@@ -82,7 +83,8 @@ def _variable(item: Any, file: ImageFile) -> Variable:
         item.set_var_chunk_cache(size=max(_CACHE_BYTES, chunk_bytes))
 
     def get(index: tuple[slice | list[int], ...]) -> Array:
-        return np.asarray(_locked(item.__getitem__, index))
+        values = np.asarray(_locked(item.__getitem__, index))
+        return np.asarray(netCDF4.chartostring(values)) if dtype.kind == "S" else values
 
     return Variable(item.dimensions, item.shape, dtype, attrs, get)
 

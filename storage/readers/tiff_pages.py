@@ -13,6 +13,8 @@ from texseg.storage.readers.stored import check_claim, check_whole
 
 _PLAIN_BYTES = 1 << 20  # uncompressed rows are read in pieces of this size, whatever the strips
 _CACHE_BYTES = 32 << 20
+# The most that each can compress: none, LZW, JPEG, both codes of deflate, and PackBits.
+_BEST_RATIOS = {1: 1, 5: 4096, 7: 2048, 8: 1032, 32946: 1032, 32773: 64}
 
 
 def check_complete(series: Any, location: Location) -> None:
@@ -23,8 +25,10 @@ def check_complete(series: Any, location: Location) -> None:
         least = math.inf
     elif series.dataoffset is not None:
         least = series.dataoffset + series.nbytes
-    elif key.compression == 1 and all(key.databytecounts) and not key.is_subsampled:
-        least = max(least, key.size * int(np.min(key.bitspersample)) // 8)
+    else:
+        written = np.count_nonzero(key.databytecounts) / len(key.databytecounts)
+        plain = key.size * int(np.min(key.bitspersample)) / 8 / (3 if key.is_subsampled else 1)
+        least = max(least, written * plain / _BEST_RATIOS.get(key.compression, 1 << 20))
     check_claim(location, (key.imagelength, key.imagewidth), least, key.parent.filehandle.size)
 
 

@@ -27,6 +27,7 @@ const whole = (value) => value.toLocaleString("en");
 const rounded = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const titleOf = ({ number, name }) => (name === `class ${number}` ? name : `${number} · ${name}`);
 const sizeOf = (row) => `${row.width} × ${row.height}${row.planes > 1 ? ` × ${row.planes}` : ""}`;
 
 // A length (power 1) or an area (power 2) in the unit that suits `reference`.

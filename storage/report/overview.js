@@ -120,7 +120,7 @@ function showLegend() {
   const total = sum(data.legend.map((entry) => entry.pixels)) || 1;
   const card = (entry) => {
     const share = `${percent(entry.pixels / total)} of the area, in ${counted(entry.images, "image")}`;
-    const title = element("b", {}, coloured("swatch", entry.colour), `${entry.number} · ${entry.name}`);
+    const title = element("b", {}, coloured("swatch", entry.colour), titleOf(entry));
     const patches = entry.patches.map((src) => element("img", { src, alt: `A patch of ${entry.name}` }));
     const bar = element("div", { className: "bar" }, title, element("span", { className: "quiet" }, share));
     return element("div", {}, bar, element("div", {}, ...patches));

@@ -61,7 +61,7 @@ function showAreas({ classes, areas }) {
   const line = (tag, [first, ...rest]) =>
     element("tr", {}, element(tag, { className: "text" }, first), ...rest.map((text) => element(tag, {}, text)));
   const cells = (entry) => [
-    element("span", {}, coloured("swatch", entry.colour), `${entry.number} · ${entry.name}`),
+    element("span", {}, coloured("swatch", entry.colour), titleOf(entry)),
     percent(entry.pixels / total),
     areas ? measured(areas[entry.number], 2, largest) : whole(entry.pixels),
     entry.confidence.toFixed(2),

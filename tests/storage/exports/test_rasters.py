@@ -1,0 +1,73 @@
+import json
+
+import numpy as np
+import pytest
+import rasterio
+import yaozarrs
+import zarr
+from PIL import Image
+
+NAMES = {"1": "=1+1", "2": "forêt, <b>"}
+
+
+@pytest.mark.parametrize("name", ["utm.tif", "rotated.tif", "gcps.tif", "rpcs.tif", "=tall.tif"])
+def test_a_cog_has_the_labels_the_legend_and_the_sources_place(exported, name):
+    (path,), result = exported(name, "geotiff")
+    with rasterio.open(path) as cog, rasterio.open(result.attrs["source"]) as source:
+        np.testing.assert_array_equal(cog.read(1), result.labels)
+        assert cog.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert (cog.nodata, cog.colormap(1)[1]) == (0, (16, 32, 48, 255))
+        assert {number: cog.tags()[f"CLASS_{number}"] for number in NAMES} == NAMES
+        assert (cog.crs, cog.transform, cog.gcps[1]) == (
+            source.crs,
+            source.transform,
+            source.gcps[1],
+        )
+        assert [p.asdict() for p in cog.gcps[0]] == [p.asdict() for p in source.gcps[0]]
+        assert cog.tags(ns="RPC") == source.tags(ns="RPC")
+        assert bool(cog.overviews(1)) == (cog.height > 512)
+
+
+def test_each_plane_of_a_stack_is_a_file(exported):
+    paths, result = exported("stack.tif", "geotiff")
+    assert [path.name for path in paths] == [f"stack.tif.z00{z}.labels.tif" for z in range(3)]
+    np.testing.assert_array_equal([np.array(Image.open(path)) for path in paths], result.labels)
+
+
+@pytest.mark.parametrize("name", ["utm.tif", "=tall.tif"])
+def test_a_png_is_indexed_and_its_overlay_is_half_image_and_half_class(exported, name):
+    (labels, overlay), result = exported(name, "png")
+    with Image.open(labels) as indexed, Image.open(overlay) as blended:
+        assert (indexed.mode, indexed.info["transparency"]) == ("P", 0)
+        assert json.loads(indexed.info["classes"]) == NAMES
+        np.testing.assert_array_equal(indexed, result.labels)
+        expected = np.array(indexed.convert("RGB")) / 2 + result.image.values[0, ..., None] / 2
+        valid = result.valid.values
+        np.testing.assert_allclose(np.array(blended)[valid], expected[valid], atol=1)
+
+
+@pytest.mark.parametrize("name", ["utm.tif", "stack.tif", "=tall.tif"])
+def test_ome_zarr_is_valid_and_holds_the_image_and_its_labels(exported, name):
+    (path,), result = exported(name, "ome-zarr")
+    yaozarrs.validate_zarr_store(path)
+    root = zarr.open_group(path, mode="r")
+    np.testing.assert_array_equal(root["0"][0], result.image.isel(band=0))
+    np.testing.assert_array_equal(root["labels/classes/0"][0], result.labels)
+    legend = root["labels/classes"].attrs["ome"]["image-label"]
+    assert legend["colors"][0] == {"label-value": 1, "rgba": [16, 32, 48, 255]}
+    assert [entry["name"] for entry in legend["properties"]] == list(NAMES.values())
+
+
+def test_ome_zarr_has_the_physical_pixel_size(exported):
+    (path,), _ = exported("stack.tif", "ome-zarr")
+    (pyramid,) = zarr.open_group(path, mode="r").attrs["ome"]["multiscales"]
+    assert [axis.get("unit") for axis in pyramid["axes"]] == [None, *["micrometer"] * 3]
+    assert pyramid["datasets"][0]["coordinateTransformations"][0]["scale"] == [1, 3, 0.5, 0.5]
+
+
+def test_an_ome_zarr_pyramid_averages_pixels_but_never_labels(exported):
+    (path,), result = exported("=tall.tif", "ome-zarr")
+    root = zarr.open_group(path, mode="r")
+    means = result.image[0].coarsen(y=2, x=2, boundary="pad").mean()
+    np.testing.assert_allclose(root["1"][0], means, atol=0.5)
+    np.testing.assert_array_equal(root["labels/classes/3"][0], result.labels[::8, ::8])

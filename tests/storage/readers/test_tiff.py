@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from texseg.storage.readers import count_series
+from texseg.storage.readers.finding import locate
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.tif"
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"byteorder": ">", "rowsperstrip": 7},
+        {"bigtiff": True, "tile": (16, 32)},
+        {"compression": "lzw", "predictor": True, "rowsperstrip": 9},
+        {"compression": "zstd", "tile": (32, 16), "byteorder": ">"},
+    ],
+)
+def test_any_layout_gives_the_same_pixels(path, noise, read, dtype, planar, layout):
+    pixels = noise(2, 3, 45, 70, dtype=dtype)
+    stored = pixels if planar else np.moveaxis(pixels, 1, -1)
+    config = "separate" if planar else "contig"
+    tifffile.imwrite(path, stored, photometric="rgb", planarconfig=config, **layout)
+    np.testing.assert_array_equal(read(path)[0], pixels)
+    np.testing.assert_array_equal(read(path, bands="3,red")[0], pixels[:, [2, 0]])
+
+
+@pytest.mark.parametrize("truncate", [False, True])
+def test_an_imagej_hyperstack_has_planes_bands_and_a_pixel_size(path, noise, read, truncate):
+    pixels = noise(2, 3, 2, 10, 12, dtype="uint16")
+    metadata = {"axes": "TZCYX", "unit": "micron", "spacing": 3}
+    tifffile.imwrite(
+        path, pixels, imagej=True, resolution=(4, 2), metadata=metadata, truncate=truncate
+    )
+    found, _, info = read(path)
+    np.testing.assert_array_equal(found, pixels)
+    assert info.planes == {"t": (0, 1), "z": (0, 1, 2)}
+    assert (*info.pixel_size, info.plane_step) == pytest.approx((0.5e-6, 0.25e-6, 3e-6))
+
+
+def test_an_imagej_palette_is_for_display_only(path, noise, read):
+    pixels = noise(10, 12)
+    tifffile.imwrite(path, pixels, imagej=True, colormap=noise(3, 256, dtype="uint16"))
+    np.testing.assert_array_equal(read(path)[0][0], pixels)
+
+
+def test_an_ome_pyramid_has_named_channels_and_levels(tmp_path, noise, read):
+    pixels, path = noise(2, 3, 64, 96), tmp_path / "a.ome.tif"
+    metadata = {"axes": "CZYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    metadata |= {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+    options = {"tile": (32, 32), "photometric": "minisblack"}
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(pixels, subifds=1, metadata=metadata, **options)
+        tiff.write(pixels[..., ::4, ::4], subfiletype=1, **options)
+        tiff.write(noise(8, 8, 3), metadata={"Name": "thumbnail"})
+    assert count_series(locate(path)) == 1
+    for choice in ({"level": 1}, {"resolution": "2um"}):
+        found, _, info = read(path, bands="gfp", **choice)
+        np.testing.assert_array_equal(found[:, 0], pixels[1, :, ::4, ::4])
+        assert info.pixel_size == pytest.approx((2e-6, 2e-6))
+
+
+def test_pages_of_other_sizes_are_further_series(path, noise, read):
+    pages = [noise(10, 12), noise(10, 12), noise(7, 31)]
+    first, *rest = map(Image.fromarray, pages)
+    first.save(path, save_all=True, append_images=rest)
+    assert count_series(locate(path)) == 2
+    np.testing.assert_array_equal(read(path)[0][:, 0], pages[:2])
+    np.testing.assert_array_equal(read(path, 1)[0][0], pages[2])
+
+
+def test_a_thumbnail_before_the_image_is_not_a_series(path, noise, read):
+    pixels = noise(50, 70)
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(noise(9, 9, 3), subfiletype=1, metadata=None)
+        tiff.write(pixels, metadata=None)
+    np.testing.assert_array_equal(read(path)[0][0], pixels)
+
+
+def test_bands_last_survive_being_saved_as_a_page_a_row(path, noise, read):
+    pixels = noise(30, 40, 13)
+    tifffile.imwrite(path, pixels)
+    np.testing.assert_array_equal(read(path, bands=[13, 2])[0], pixels.transpose(2, 0, 1)[[12, 1]])
+
+
+@pytest.mark.parametrize("with_sidecar", [False, True])
+def test_min_is_white_is_inverted(path, noise, read, with_sidecar):
+    pixels = noise(10, 12)
+    tifffile.imwrite(path, pixels, photometric="miniswhite")
+    if with_sidecar:
+        path.with_suffix(".tfw").write_text("2\n0\n0\n-2\n101\n199\n")
+    found, _, info = read(path)
+    np.testing.assert_array_equal(found, 255 - pixels[None])
+    assert (info.geo and info.geo.transform) == ((2, 0, 100, 0, -2, 200) if with_sidecar else None)
+
+
+def test_a_sixteen_bit_palette_keeps_its_depth(path, noise, read):
+    indices, colours = noise(10, 12, dtype="uint16"), noise(3, 65536, dtype="uint16")
+    tifffile.imwrite(path, indices, colormap=colours)
+    np.testing.assert_array_equal(read(path)[0], colours[:, indices])
+
+
+def test_complex_values_become_amplitude(path, read):
+    tifffile.imwrite(path, np.full((4, 5), 3 + 4j, np.complex64))
+    assert (read(path)[0] == 5).all()
+
+
+def test_uncompressed_ycbcr_becomes_rgb(path, noise, read):
+    image = Image.fromarray(noise(16, 16, 3)).convert("YCbCr")
+    image.save(path)
+    np.testing.assert_allclose(
+        read(path)[0], np.moveaxis(np.array(image.convert("RGB")), -1, 0), atol=2
+    )
+
+
+def test_a_printer_resolution_is_not_a_pixel_size(path, noise, read):
+    tifffile.imwrite(path, noise(8, 8), resolution=(300, 300))
+    assert read(path)[2].pixel_size is None
+
+
+def test_the_pages_of_a_geotiff_share_its_place_and_nodata(geotiff, noise, read):
+    pixels = noise(2, 1, 10, 12)
+    pixels[1, 0, 3] = 0
+    geotiff("a.tif", pixels[0], nodata=0)
+    found, valid, info = read(geotiff("a.tif", pixels[1], nodata=0, APPEND_SUBDATASET="YES"))
+    np.testing.assert_array_equal(found, pixels)
+    np.testing.assert_array_equal(valid, pixels[:, 0] > 0)
+    assert info.pixel_size == (10, 10)

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import texseg
+
+QUICK = {"method": "hmt", "classes": 2, "workers": 0}
+
+
+@pytest.mark.parametrize("kind", ["geotiff", "ome-zarr", "png", "gpkg", "geojson", "csv"])
+def test_nothing_is_overwritten_unasked(cli, archive, store, tmp_path, kind):
+    texseg.segment_archive(archive / "sub", store, **QUICK)
+    command = ("export", store, "-o", tmp_path / "out", "--format", kind)
+    assert cli(*command)[0] == 0
+    written = sorted((tmp_path / "out").rglob("*"))
+    own = next(path for path in written if path.is_file())
+    own.write_bytes(b"edited")
+    status, message = cli(*command)
+    assert (status, own.read_bytes()) == (2, b"edited")
+    assert "--overwrite" in message
+    assert cli(*command, "--overwrite")[0] == 0
+    assert own.read_bytes() != b"edited"
+    assert sorted((tmp_path / "out").rglob("*")) == written
+
+
+def test_pixels_left_out_come_from_the_source_while_it_is_unchanged(cli, archive, tmp_path, save):
+    for name, pixels in (("with", True), ("without", False)):
+        texseg.segment_archive(archive, tmp_path / name, pixels=pixels, crop="8,0,0,-8", **QUICK)
+    save(archive / "b.png", np.zeros((128, 256), np.uint8))
+    assert cli("export", tmp_path / "with", "-o", tmp_path / "1", "--format", "png")[0] == 0
+    status, message = cli("export", tmp_path / "without", "-o", tmp_path / "2", "--format", "png")
+    assert status == 1
+    assert "b.png has changed" in message
+    copied, reread = (np.array(Image.open(tmp_path / n / "sub/c.png.overlay.png")) for n in "12")
+    np.testing.assert_array_equal(reread, copied)
+
+
+def test_a_wrong_call_is_refused(cli, archive, store, tmp_path):
+    texseg.segment_archive(archive / "sub", store, **QUICK)
+    for arguments, cause in [
+        ((store, "-o", tmp_path, "--format", "gif"), "choose from"),
+        ((store, "-o", tmp_path, "--include", "*.jpg"), "no result that matches"),
+        ((store, "-o", archive / "a.png"), "is a file"),
+        ((archive, "-o", tmp_path), "texseg store"),
+    ]:
+        status, message = cli("export", *arguments)
+        assert (status, cause in message) == (2, True), message
