@@ -19,9 +19,9 @@ from texseg.tasks.sources import open_for, series_in
 
 _LARGEST, _TYPICAL = 16, 48  # files whose headers are read; the rest are judged by their size
 # Bytes after compression, measured on texture mosaics and photographs.
-_MAP_BYTES = 1.3  # a pixel: labels, confidence and novel
+_MAP_BYTES = 0.5  # a pixel: labels, confidence and novel
 _FEATURE_BYTES = 48  # a pixel
-_PIXEL_SHARE = 0.85  # of their raw size
+_PIXEL_SHARE = 0.7  # of their raw size
 _GROUP_BYTES = 48_000  # an image: a dozen small files, in blocks of 4 kB
 
 

@@ -1,6 +1,11 @@
+import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +21,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 LONG_AGO = 1_600_000_000  # a run waits for a file that is newer than a second or two
+KEY, SECRET = "tester", "hush/4f1c+9e"
+PORTS = [
+    f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+]
 
 
 @pytest.fixture(scope="session")
@@ -90,11 +99,12 @@ def cli():
     """Runs the command in this process. Returns its exit status and all that it printed."""
     from typer.testing import CliRunner
 
-    from texseg.cli import app
+    from texseg.cli import application
     from texseg.errors import TexsegError
 
     def run(*arguments):
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=True)
+        texts = list(map(str, arguments))
+        result = CliRunner().invoke(application(texts), texts)
         if isinstance(result.exception, TexsegError):
             return result.exception.exit_status, f"{result.output}{result.exception}"
         if not isinstance(result.exception, SystemExit | None):
@@ -134,3 +144,56 @@ def shell():
                 each.kill()
             process.wait()
         process.stdout.close()
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [each.getsockname()[1] for each in sockets]
+
+
+@pytest.fixture(scope="session")
+def bucket(tmp_path_factory):
+    """The URL of a bucket that seaweedfs serves on loopback, with its credentials inside."""
+    from texseg.storage.bucket import Bucket
+
+    if not shutil.which("weed"):
+        pytest.skip("seaweedfs is not installed")
+    folder = tmp_path_factory.mktemp("s3")
+    identity = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
+    identities = {"identities": [identity | {"actions": ["Admin", "Read", "Write", "List"]}]}
+    (folder / "s3.json").write_text(json.dumps(identities))
+    ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
+    flags = [f"-{name}={port}" for name, port in ports.items()]
+    flags += [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
+    flags += ["-s3", "-s3.config=s3.json", "-dir=.", "-master.volumeSizeLimitMB=64"]
+    flags += ["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock", "-volume.max=32"]
+    flags += ["-master.raftHashicorp", "-master.electionTimeout=1s", "-volume.minFreeSpace=0"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with (
+        subprocess.Popen(["weed", "server", *flags], cwd=folder, **quiet) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        try:
+            endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+            patch.setenv("AWS_ENDPOINT_URL", endpoint)
+            patch.setenv("AWS_ACCESS_KEY_ID", "nobody")
+            patch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+            # An administrator's first put makes the bucket.
+            url, deadline = f"s3://{KEY}:{SECRET}@images", time.monotonic() + 120
+            while True:
+                assert server.poll() is None and time.monotonic() < deadline
+                with suppress(OSError), socket.create_connection(("127.0.0.1", ports["s3.port"])):
+                    break
+                time.sleep(0.1)
+            Bucket.at(url).put("ready", b"yes")
+            yield url
+        finally:
+            server.kill()

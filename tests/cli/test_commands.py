@@ -8,7 +8,7 @@ import texseg
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, texseg.cli; print({'numpy', 'dask', 'prefect', 'rich'} & set(sys.modules))"
+    code = "import sys, texseg.cli; print({'numpy', 'dask', 'pydantic', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -3,31 +3,43 @@
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from texseg import __version__
 from texseg.cli import classes, demo, export, fit, report, segment, status
+from texseg.cli.options import with_options
 from texseg.errors import TexsegError
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # they show local variables, which may hold credentials
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (
-    demo.demo,
-    segment.segment,
-    fit.fit,
-    classes.classes,
-    status.status,
-    report.report,
-    export.export,
-):
-    app.command()(command)
+
+def application(arguments: Sequence[str]) -> typer.Typer:
+    """The commands. The settings are slow to import, so they become options only when needed."""
+    run_fields = fit_fields = {}
+    if {"segment", "fit"} & set(arguments):
+        from texseg.settings import FitSettings, RunSettings
+
+        run_fields, fit_fields = RunSettings.model_fields, FitSettings.model_fields
+    app = typer.Typer(
+        callback=_options,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # they show local variables, which may hold credentials
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    with_settings = with_options(segment.segment, run_fields), with_options(fit.fit, fit_fields)
+    for command in (
+        demo.demo,
+        *with_settings,
+        classes.classes,
+        status.status,
+        report.report,
+        export.export,
+    ):
+        app.command()(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -36,7 +48,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
@@ -53,7 +64,7 @@ def main() -> None:
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as for Ctrl-C
     try:
-        app(prog_name="texseg")
+        application(sys.argv[1:])(prog_name="texseg")
     except TexsegError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -4,11 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from texseg.cli.options import Inputs, given, options_from
-from texseg.settings import FitSettings, checked
+from texseg.cli.options import Inputs, given
 
 
-@options_from(FitSettings)
 def fit(
     inputs: Inputs,
     output: Annotated[
@@ -23,6 +21,7 @@ def fit(
 ) -> None:
     """Learn one model, and so one legend, from many images."""
     from texseg.cli.display import Terminal, show_classes, show_lines
+    from texseg.settings import FitSettings, checked
     from texseg.storage.saved import check_vacant, read_saved
     from texseg.tasks.stages import fit_archive
 

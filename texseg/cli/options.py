@@ -1,27 +1,23 @@
 """Turn the fields of a settings model into a command's options."""
 
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
-from pydantic import BaseModel
 
 from texseg.errors import TexsegError
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT", help="Files, folders, globs or s3:// URLs.")
 ]
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder or an s3:// URL.")]
 
-_SWITCHES = {
-    "overwrite",
-    "refit",
-    "dry_run",
-    "track",
-}  # no store remembers these, so none has a --no
+_SWITCHES = {"overwrite", "refit", "dry_run", "track"}  # never inherited, so they have no --no
 _VALUES = {
     **dict.fromkeys(("classes", "seed", "level", "workers", "tile", "scale"), "N"),
     **dict.fromkeys(("examples", "truth", "moved_from"), "DIR"),
@@ -33,39 +29,36 @@ _VALUES = {
 }
 
 
-def options_from(kind: type[BaseModel]) -> Callable[[F], F]:
-    """Give a command an option for each field, in its `**options`. One left out is None.
+def with_options(command: Callable[..., None], fields: "Mapping[str, FieldInfo]") -> Any:
+    """`command` with an option for each field, in its `**options`. One left out is None.
 
     The values stay text: the settings model parses and checks them, as it does for the API.
     """
+    signature = inspect.signature(command)
+    parameters = [each for each in signature.parameters.values() if each.name != "options"]
+    for name, field in fields.items():
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(
+            inspect.Parameter(name, kind, default=None, annotation=_option(name, field))
+        )
+    wrapper: Any = wraps(command)(lambda **values: command(**values))
+    wrapper.__signature__ = signature.replace(parameters=parameters)
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
 
-    def decorate(command: F) -> F:
-        signature = inspect.signature(command)
-        parameters = [each for each in signature.parameters.values() if each.name != "options"]
-        for name, field in kind.model_fields.items():
-            flag, annotation = f"--{name.replace('_', '-')}", field.annotation
-            text: Any = list[str] if field.default == () else str
-            metavar: str | None = _VALUES.get(name, "VALUE")
-            if annotation in (bool, bool | None):
-                flag += "" if name in _SWITCHES else f"/--no-{flag[2:]}"
-                text, metavar = bool, None
-            elif get_origin(annotation) is Literal:
-                metavar = "|".join(get_args(annotation))
-            default = f" [default: {field.default}]" if field.default and metavar else ""
-            option = typer.Option(flag, metavar=metavar, help=f"{field.description}{default}")
-            parameters.append(
-                inspect.Parameter(
-                    name,
-                    inspect.Parameter.KEYWORD_ONLY,
-                    default=None,
-                    annotation=Annotated[text | None, option],
-                )
-            )
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        return command
 
-    return decorate
+def _option(name: str, field: "FieldInfo") -> Any:
+    flag = f"--{name.replace('_', '-')}"
+    if field.annotation in (bool, bool | None):
+        flag += "" if name in _SWITCHES else f"/--no-{flag[2:]}"
+        return Annotated[bool | None, typer.Option(flag, help=field.description)]
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    option = typer.Option(
+        flag,
+        metavar="|".join(choices) or _VALUES.get(name, "VALUE"),
+        help=f"{field.description} [default: {field.default}]" if choices else field.description,
+    )
+    return Annotated[(list[str] if field.default == () else str) | None, option]
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

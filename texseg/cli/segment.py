@@ -4,12 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from texseg.cli.options import Inputs, given, options_from
+from texseg.cli.options import Inputs, given
 from texseg.errors import TexsegError
-from texseg.settings import RunSettings
 
 
-@options_from(RunSettings)
 def segment(
     inputs: Inputs,
     store: Annotated[
@@ -28,6 +26,7 @@ def segment(
     """
     from texseg.api.archives import segment_archive
     from texseg.cli.display import Terminal, show_summary
+    from texseg.settings import RunSettings
 
     values = given(options)
     for name in (each.lstrip("-").replace("-", "_") for each in reset or ()):
