@@ -8,6 +8,7 @@ A suite is a folder that holds `images/` and `truth/`. Class 0 of the truth is l
 import argparse
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import baseline
@@ -16,13 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from texseg import methods
 from texseg.arrays import Array
-from texseg.methods.base import Window
+from texseg.methods.base import MethodModel, Window
 from texseg.methods.sampling import sample_image
 from texseg.metrics import evaluate
 from texseg.settings import MethodSettings
-from texseg.storage.readers import Location, open_source
+from texseg.storage.readers import ImageInfo, Location, open_source
 from texseg.storage.readers.finding import Finder
 from texseg.storage.truth import TruthFolder, open_truth
+from texseg.tasks.tiling import Grid, Tile
 
 DECIMALS = {"CO": 1, "CS": 1, "count": 0, "ARI": 1, "covering": 3, "PRI": 3, "VI": 2}
 BOUNDARY_DECIMALS = {"F": 3, "FOM": 3}
@@ -49,6 +51,30 @@ def read_suite(suite: Path) -> Iterator[tuple[Window, Array]]:
                 yield source.read(plane, slice(None), slice(None)), truth.read()
 
 
+def fit_and_label(window: Window, settings: MethodSettings) -> tuple[MethodModel, Array]:
+    """The mathematics of one image, without the pipeline."""
+    sample = sample_image(InMemory(window), settings.seed)
+    model = methods.fit(sample, settings)
+    if sample[0].valid.shape == window.valid.shape:
+        return model, model.label(sample[0])["labels"]
+    return model, label_by_tile(model, window)
+
+
+def label_by_tile(model: MethodModel, window: Window) -> Array:
+    """Label an image in the pipeline's tiles, halo included."""
+    raster, labels = InMemory(window), np.empty(window.valid.shape, np.uint8)
+    info = ImageInfo(*raster.shape, ("",) * len(window.pixels), window.pixels.dtype.name)
+    side = Grid.over(info).side
+    for top, left in product(range(0, info.height, side), range(0, info.width, side)):
+        rows, columns = (
+            slice(top, min(top + side, info.height)),
+            slice(left, min(left + side, info.width)),
+        )
+        outer, inner = Tile((), rows, columns).with_halo(model.halo, model.alignment, info.shape)
+        labels[rows, columns] = model.label(raster.read(outer.rows, outer.columns))["labels"][inner]
+    return labels
+
+
 def segment(window: Window, classes: int, options: argparse.Namespace) -> Array:
     if options.method == "baseline":
         return baseline.segment(window.pixels, classes, options.seed)
@@ -59,9 +85,7 @@ def segment(window: Window, classes: int, options: argparse.Namespace) -> Array:
         as_published=options.as_published,
         seed=options.seed,
     )
-    sample = sample_image(InMemory(window), options.seed)
-    whole = sample[0] if sample[0].valid.shape == window.valid.shape else window
-    return methods.fit(sample, settings).label(whole)["labels"]
+    return fit_and_label(window, settings)[1]
 
 
 def score_suite(suite: Path, options: argparse.Namespace) -> Iterator[dict[str, float]]:

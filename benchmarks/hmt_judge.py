@@ -23,9 +23,9 @@ from texseg.models.components import fit_components
 from texseg.models.grid import block_means
 
 EVEN_SHARE = 0.6  # of a folder's textures; the rest are too uneven to be one class
-SAME_WEIGHT = 3  # pairs of one texture are the rarer kind
+SAME_WEIGHT = 0.5  # a wrong merger cannot be undone, so pairs that differ count for more
 # How many samples, their windows, a window's side, and the most textures in a window and a sample.
-KINDS = [(200, 1, 256, 5, 5), (40, 1, 512, 8, 8), (6, 1, 1024, 6, 6), (14, 20, 256, 3, 8)]
+KINDS = [(200, 1, 256, 5, 5), (24, 1, 512, 8, 8), (3, 1, 1024, 6, 6), (6, 20, 256, 3, 8)]
 
 
 def unevenness(texture: Array) -> float:
@@ -98,8 +98,10 @@ def main() -> None:
     ]
     statistics, differ = map(np.concatenate, zip(*steps, strict=True))
     weights = np.concatenate([np.where(d, 1, SAME_WEIGHT) / np.sqrt(len(d)) for _, d in steps])
-    fitted = LogisticRegression(C=10, max_iter=1000).fit(statistics, differ, weights)
-    print(f"WEIGHTS = {fitted.coef_[0].round(2).tolist()}\nBIAS = {fitted.intercept_[0]:.2f}")
+    fitted = LogisticRegression(max_iter=1000).fit(statistics, differ, weights)
+    print(
+        f"WEIGHTS = {fitted.coef_[0].astype(float).round(2).tolist()}\nBIAS = {fitted.intercept_[0]:.2f}"
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from texseg.arrays import Floats, Labels
+from texseg.arrays import Floats, Integers, Labels, Mask
 from texseg.compiled import kernel
 from texseg.models.grid import window_means
 
@@ -43,13 +43,18 @@ def to_unit(channels: Floats, ranges: Floats) -> Floats:
     return np.clip(unit, 0, 1, out=unit)
 
 
-def indeterminacy(unit: Floats, bins: int) -> Floats:
-    """Eqs 13 and 23: the entropy of each window's histogram, as a share of the most it can be."""
+def indeterminacy(unit: Floats, bins: int, least: float = 0) -> Floats:
+    """Eqs 13 and 23: the entropy of each window's histogram, as a share of the most it can be.
+
+    A row where no window spans enough bins to reach `least` is left at 0, which saves most of the
+    work when only a comparison with η is wanted.
+    """
     levels = (unit * np.float32(bins - 1e-3)).astype(np.uint8)
     padded = np.pad(levels, [(0, 0), (RADIUS, RADIUS), (RADIUS, RADIUS)], mode="symmetric")
     terms = entr(np.arange(WINDOW**2 + 1) / WINDOW**2) / np.log(min(bins, WINDOW**2))
-    found = np.empty(unit.shape, np.float32)
-    _window_entropy(padded, np.diff(np.rint(terms * _ONE)).astype(np.int64), found)
+    found = np.zeros(unit.shape, np.float32)
+    wanted = _widest_range(padded) + 1.001 >= min(bins, WINDOW**2) ** min(least, 1)
+    _window_entropy(padded, np.diff(np.rint(terms * _ONE)).astype(np.int64), wanted, found)
     return found
 
 
@@ -76,15 +81,30 @@ def intensify(subsets: Subsets, eta: float) -> Floats:
     return true
 
 
+def _widest_range(padded: Labels) -> Labels:
+    """The greatest difference within one window, for each `(channel, y)`."""
+    ends = []
+    for extreme in (np.maximum, np.minimum):
+        values = padded
+        for _ in range(WINDOW - 1):
+            values = extreme(values[:, 1:], values[:, :-1])
+            values = extreme(values[..., 1:], values[..., :-1])
+        ends.append(values)
+    widest: Labels = (ends[0] - ends[1]).max(axis=-1)
+    return widest
+
+
 _ONE = 2**24  # sums are kept in whole parts of this, so that sliding adds no rounding
 
 
 @kernel
-def _window_entropy(padded: Labels, gains: Floats, found: Floats) -> None:
+def _window_entropy(padded: Labels, gains: Integers, wanted: Mask, found: Floats) -> None:
     """Slide a histogram along each row. `gains[n]` is what a bin's pixel number n + 1 adds."""
     counts = np.empty(256, np.uint8)
     for channel in range(len(found)):
         for y in range(found.shape[1]):
+            if not wanted[channel, y]:
+                continue
             for level in range(256):
                 counts[level] = 0
             rows, total = padded[channel, y : y + WINDOW], 0

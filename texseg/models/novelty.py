@@ -19,12 +19,12 @@ _LAGS = np.array(
     [(dy * n, dx * n) for n in (1, 2, 4) for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1))]
 )
 _LONGEST = int(_LAGS.max())
-REACH = 3 * BLOCK + _LONGEST  # pooling, erosion and smoothing
+REACH = 7 * BLOCK + _LONGEST  # pooling, opening and smoothing
 # These were tuned on Brodatz mosaics, with the model fitted on the other half of each texture.
 _RIDGE = 0.015**2  # the least variance of a statistic within a class
 _DOUBT = 0.1  # a further variance, shared out over the blocks that a class was learnt from
 _USUAL = 0.9  # the quantile of a class's own squared distances that sizes its ellipsoid
-_LIMIT = 2.4  # times that, a neighbourhood is outside
+_LIMIT = 2.3  # times that, a neighbourhood is outside
 _FEW = 20  # an ellipsoid learnt from this many blocks is twice as generous
 _MAX_SAY = 0.7  # of one neighbourhood in the smoothing, as a log-ratio
 
@@ -74,8 +74,11 @@ def flag(descriptions: Floats, ellipsoids: Floats) -> Mask:
     nearest = np.full(points.shape[1], np.inf, np.float32)
     for affine in ellipsoids:
         nearest = np.minimum(nearest, ((affine[:, :-1] @ points + affine[:, -1:]) ** 2).sum(axis=0))
-    # A neighbourhood across a border is a mixture, so a known one beside it clears a block.
-    nearest = ndimage.minimum_filter(nearest.reshape(descriptions.shape[1:]), 3, mode="nearest")
+    # A block is cleared by any known neighbourhood that holds it. Along a border all of those are
+    # mixtures, so a block must also lie near a region that is wider than such a strip.
+    grid = nearest.reshape(descriptions.shape[1:])
+    wide = ndimage.maximum_filter(ndimage.minimum_filter(grid, 5), 7)
+    nearest = np.minimum(ndimage.minimum_filter(grid, 3), wide)
     say = np.log(nearest.clip(np.exp(-_MAX_SAY), np.exp(_MAX_SAY)))
     return enlarge(window_means(say) > 0, BLOCK)
 

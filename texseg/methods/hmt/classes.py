@@ -3,14 +3,16 @@
 import numpy as np
 
 from texseg.arrays import Floats, Integers
+from texseg.limits import MAX_CLASSES
 from texseg.methods.hmt import judge
 from texseg.methods.hmt.blocks import Blocks
 from texseg.methods.hmt.partition import Partition, in_core, relabel, retrain
 from texseg.methods.hmt.seeding import first_partition
 
 CRITERION = "log-odds that the two most alike classes differ (the first above 0 wins)"
-COUNTS = (1, 32)
-_SPARE_CLASSES = 4
+COUNTS = (1, MAX_CLASSES)
+_START_CLASSES = 12  # for 256 blocks; 15 for 512², and 26 for the sample of an archive
+_SPARE_CLASSES = 4  # above the fewest that were asked for
 _SLIVER_CORE = 2  # a class with fewer core blocks lies along a border
 
 
@@ -31,7 +33,7 @@ def find_classes(
 
 def start(blocks: Blocks, fewest: int, rng: np.random.Generator) -> Partition:
     """More classes than the sample is likely to hold."""
-    count = max(round(3 * len(blocks) ** 0.25), fewest + _SPARE_CLASSES)
+    count = max(round(_START_CLASSES * (len(blocks) / 256) ** (1 / 6)), fewest + _SPARE_CLASSES)
     return _tidy(blocks, _tidy(blocks, first_partition(blocks, count, rng), fewest), fewest)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from texseg.arrays import Floats
 from texseg.methods.hmt.blocks import Blocks
 from texseg.methods.hmt.partition import Partition
+from texseg.transforms.dwt import SUBBANDS
 
 # A logistic regression on `pair_statistics`, fitted by benchmarks/hmt_judge.py.
-WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11]
+WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11, -1.5]
 BIAS = -27.8
 _AMPLE_BLOCKS = 100  # beyond this, a class's size is no further evidence
 _SOFTENING = 10.0  # nats; larger leads count by their logarithm
@@ -52,6 +53,7 @@ def pair_statistics(blocks: Blocks, partition: Partition) -> Floats:
         "compactness": np.minimum.outer(contact.diagonal(), contact.diagonal()),
         "abruptness": (lead_at_border + lead_at_border.T) / (_mutual(mean) + 0.5),
         "touching": border > 0,
+        "colour": np.full(border.shape, len(blocks.trees[0]) > len(SUBBANDS)),
     }
     return np.stack(list(statistics.values()), axis=-1)
 

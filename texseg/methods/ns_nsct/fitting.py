@@ -19,6 +19,7 @@ from texseg.transforms.dwt import BLOCK, pad_to_blocks
 from texseg.transforms.intensity import probe_pixels
 
 _COUNTS = (2, 10)  # the index is undefined for 1, and tends to 0 as the count nears the pixels'
+_CRITERIA = ("Xie-Beni index over √count (lowest wins)", "Xie-Beni index (lowest wins)")
 _POINTS = 4096
 _ITERATIONS = 20
 _RESOLUTION = 1024  # steps in T; closer values differ by rounding alone
@@ -28,6 +29,8 @@ _POOLING = 2
 _TAUGHT_POOLING = 8
 _TAUGHT_CENTRES = 8  # for each class
 _KNOWN_KINDS = 8  # clusters of pixels are not textures, so novelty has clusters of its own
+_KIND_BLOCKS = 40  # at least, for each of those on average
+_KIND_TIGHTNESS = 1.25  # some of them mix textures, which makes their ellipsoids too wide
 
 
 def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
@@ -50,8 +53,11 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         curve, criterion = np.empty((0, 2)), "taught"
         kinds = [_descriptions(channels, masks, 0) for masks in examples]
     else:
-        centres, curve = _search(_points(trues, valid), settings.class_range(_COUNTS), rng)
-        groups, criterion = list(centres[:, None]), "Xie-Beni index (lowest wins)"
+        found, curve = _search(_points(trues, valid), settings.class_range(_COUNTS), rng)
+        if not published:  # the bare index nearly always prefers two classes
+            curve[:, 1] /= np.sqrt(curve[:, 0])
+        centres = found[int(curve[:, 1].argmin()) if len(curve) else 0]
+        groups, criterion = list(centres[:, None]), _CRITERIA[published]
         kinds = _split(_descriptions(channels, valid, 0.5), rng)
     return Model(
         n_classes=len(groups),
@@ -64,7 +70,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         centres=np.concatenate(groups),
         owners=np.repeat(np.arange(len(groups)) + 1, [len(group) for group in groups]),
         pooling=0 if published else _TAUGHT_POOLING if taught else _POOLING,
-        ellipsoids=learn_ellipsoids(kinds),
+        ellipsoids=learn_ellipsoids(kinds) * (1 if taught else _KIND_TIGHTNESS),
     )
 
 
@@ -90,8 +96,8 @@ def _points(trues: Sequence[Floats], masks: Sequence[Mask]) -> Floats:
 
 def _search(
     points: Floats, counts: tuple[int, int], rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The centres with the lowest Xie-Beni index, and the index at each count.
+) -> tuple[list[Floats], Floats]:
+    """The centres for each count, and the curve of their Xie-Beni index.
 
     Each count is tried from fresh seeds and from the count before, which steadies the curve.
     """
@@ -104,10 +110,8 @@ def _search(
             starts.append(_split_widest(points, found[-1]))
         tries = [lloyd(points, centres, _ITERATIONS) for centres in starts]
         found.append(min(tries, key=lambda centres: inertia(points, centres)))
-    if len(found[0]) == 1:
-        return found[0], np.empty((0, 2))
-    curve = np.array([(len(centres), xie_beni(points, centres)) for centres in found])
-    return found[int(curve[:, 1].argmin())], curve
+    curve = [(len(centres), xie_beni(points, centres)) for centres in found if len(centres) > 1]
+    return found, np.reshape(curve, (-1, 2))
 
 
 def _split_widest(points: Floats, centres: Floats) -> Floats:
@@ -132,6 +136,7 @@ def _descriptions(sample: Sequence[Channels], masks: Sequence[Mask], share: floa
 
 
 def _split(descriptions: Floats, rng: np.random.Generator) -> list[Array]:
-    centres = kmeans(descriptions.T, _KNOWN_KINDS, rng, starts=1, iterations=8)
+    count = int(np.clip(descriptions.shape[1] // _KIND_BLOCKS, 1, _KNOWN_KINDS))
+    centres = kmeans(descriptions.T, count, rng, starts=1, iterations=8)
     nearest = nearest_centre(descriptions, centres)
     return [descriptions[:, nearest == kind] for kind in np.unique(nearest)]

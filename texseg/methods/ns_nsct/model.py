@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from texseg.arrays import Array, Floats, Integers, Labels
-from texseg.clustering.fuzzy import squared_distances
+from texseg.compiled import kernel
 from texseg.methods.base import MethodModel, Window
 from texseg.methods.maps import pixel_maps
 from texseg.methods.ns_nsct.channels import extract, reach
@@ -65,13 +65,37 @@ class Model(MethodModel):
 
     def _nearest(self, true: Floats) -> tuple[Labels, Floats]:
         """The nearest class, and by what share it is nearer than the next."""
-        points, shape = true.reshape(len(true), -1).T, true.shape[1:]
-        labels = np.ones(shape, np.uint8)
-        best, second = np.full((2, *shape), np.inf, np.float32)
+        labels, distance = np.ones(true.shape[1:], np.uint8), np.empty(true.shape[1:], np.float32)
+        best, second = np.full((2, *labels.shape), np.inf, np.float32)
         for number in range(1, self.n_classes + 1):
-            squares = squared_distances(points, self.centres[self.owners == number]).min(axis=0)
-            distance = window_means(np.sqrt(squares).reshape(shape), self.pooling)
-            np.putmask(labels, distance < best, number)
-            np.minimum(second, np.maximum(best, distance), out=second)
-            np.minimum(best, distance, out=best)
-        return labels, 1 - best / second
+            _distance_to_nearest(true, self.centres[self.owners == number], distance)
+            _rank(window_means(distance, self.pooling), number, labels, best, second)
+        return labels, 1 - best / (second + 1e-12)
+
+
+@kernel
+def _distance_to_nearest(true: Floats, centres: Floats, distance: Floats) -> None:
+    squares = np.empty(true.shape[2], np.float32)
+    for y in range(len(distance)):
+        for centre in range(len(centres)):
+            for x in range(len(squares)):
+                squares[x] = 0
+            for channel in range(len(true)):
+                row, middle = true[channel, y], centres[centre, channel]
+                for x in range(len(squares)):
+                    squares[x] += (row[x] - middle) * (row[x] - middle)
+            for x in range(len(squares)):
+                found = np.sqrt(squares[x])
+                distance[y, x] = found if centre == 0 or found < distance[y, x] else distance[y, x]
+
+
+@kernel
+def _rank(distance: Floats, number: int, labels: Labels, best: Floats, second: Floats) -> None:
+    """Enter one class's `distance` into the running first and second places."""
+    for y in range(len(labels)):
+        for x in range(labels.shape[1]):
+            here, first = distance[y, x], best[y, x]
+            loser = first if here < first else here
+            labels[y, x] = np.uint8(number) if here < first else labels[y, x]
+            best[y, x] = here if here < first else first
+            second[y, x] = loser if loser < second[y, x] else second[y, x]

@@ -20,7 +20,7 @@ def true_subset(channels: Channels, spans: Floats, etas: Floats, as_published: b
     true = neutrosophic.to_unit(channels.means, spans)
     for index, eta in enumerate(etas.tolist()):
         source = true if index else neutrosophic.to_unit(channels.raw, spans)
-        true = neutrosophic.intensify(_subsets(true, source, as_published), eta)
+        true = neutrosophic.intensify(_subsets(true, source, as_published, eta), eta)
     return true
 
 
@@ -50,6 +50,6 @@ def learn_thresholds(
     return np.array(etas), trues
 
 
-def _subsets(true: Floats, source: Floats, as_published: bool) -> Subsets:
+def _subsets(true: Floats, source: Floats, as_published: bool, least: float = 0) -> Subsets:
     bins = _PUBLISHED_BINS if as_published else _BINS
-    return Subsets(true, neutrosophic.indeterminacy(source, bins))
+    return Subsets(true, neutrosophic.indeterminacy(source, bins, least))
