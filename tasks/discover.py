@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 
+from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.finding import Finder, is_sidecar, scene_file
 from texseg.storage.readers.info import natural_order
-from texseg.storage.readers.location import Location
+from texseg.storage.readers.location import Location, StorageFault
 from texseg.storage.readers.source import ImageFile
 
 Input = str | os.PathLike[str]
@@ -31,15 +32,18 @@ def discover(
     """List the images in files, folders, globs and URLs, passing over the output `store`.
 
     Raises:
-        TexsegError: If an input does not exist.
+        TexsegError: If an input does not exist or cannot be listed.
     """
     avoid = [Location.parse(path) for path in (store, settings.mask) if path]
     finder = Finder(avoid)
     skipped = finder.skipped
     found: dict[str, ImageFile] = {}
-    for path in inputs:
-        for file in finder.find(Location.parse(path)):
-            found.setdefault(file.uri, file)
+    try:
+        for path in inputs:
+            for file in finder.find(Location.parse(path)):
+                found.setdefault(file.uri, file)
+    except StorageFault as error:
+        raise TexsegError(str(error)) from None
     files = []
     for file in found.values():
         if is_sidecar(file.location.name) or file.location in avoid:

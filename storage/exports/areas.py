@@ -71,5 +71,5 @@ def _row_weights(info: ImageInfo) -> Floats | None:
 
     crs, rows = CRS.from_wkt(geo.crs), [*np.arange(info.height) + 0.5, info.height / 2]
     _, latitudes = apply(geo.transform, info.width / 2, np.array(rows))
-    areas = np.array([math.prod(metres_per_unit(crs, latitude)) for latitude in latitudes])
-    return areas[:-1] / areas[-1]
+    areas: Floats = np.array([math.prod(metres_per_unit(crs, latitude)) for latitude in latitudes])
+    return areas[:-1] / float(areas[-1])

@@ -1,4 +1,4 @@
-"""Where the files of an export go. No name leads outside the folder, and no file is half written."""
+"""Where an export's files go. No name leads outside the folder, and no file is half written."""
 
 import os
 import re

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Self
 
+import numpy as np
+
 from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.methods.base import Window
@@ -57,7 +59,7 @@ class Result:
         array = self._array(name)
         bands = [slice(0, len(self.info.bands))] if name == "image" else []
         region = (*(slice(at, at + 1) for at in plane), *bands, rows, columns)
-        return array.read(region)[(0,) * len(plane)]
+        return np.asarray(array.read(region)[(0,) * len(plane)])
 
     def _array(self, name: str) -> ChunkedArray:
         if name not in self._arrays:
@@ -72,7 +74,8 @@ class Result:
             return reopen(self.attrs)
 
         def read(plane: Plane, rows: slice, columns: slice) -> Window:
-            return Window(*(self.read(name, plane, rows, columns) for name in ("image", "valid")))
+            at = (plane, rows, columns)
+            return Window(self.read("image", *at), self.read("valid", *at))
 
         return Source(replace(self.info, sequential=False), read)
 

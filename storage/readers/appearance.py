@@ -171,7 +171,7 @@ def _is_textured(stored: Stored, band: int) -> bool:
         values = stored.read(plane, [band], *box).pixels[0].astype(np.float32)
         steps, middle = np.diff(values, axis=1), values[:, 1:-1]
         partial = (middle > 0) & (middle < values.max())
-        turns += np.count_nonzero((steps[:, 1:] * steps[:, :-1] < 0) & partial)
+        turns += int(((steps[:, 1:] * steps[:, :-1] < 0) & partial).sum())
         counts.append(np.count_nonzero(middle))
         if np.count_nonzero(counts) == _PROBES:
             break

@@ -57,13 +57,11 @@ def list_series(file: ImageFile, driver: str, stack: ExitStack) -> list[Series]:
 class Handle:
     """A GDAL dataset that may be used from any thread, one at a time."""
 
-    def __init__(
-        self, file: ImageFile, driver: str, stack: ExitStack, level: int = 0, **config: str
-    ) -> None:
+    def __init__(self, file: ImageFile, driver: str, stack: ExitStack, level: int = 0) -> None:
         self._file, location = file, file.location
         # GDAL would otherwise list the whole folder for every file that it opens.
         listing = "TRUE" if file.companions else "EMPTY_DIR"
-        self._config = _CONFIG | config | {"GDAL_DISABLE_READDIR_ON_OPEN": listing}
+        self._config = _CONFIG | {"GDAL_DISABLE_READDIR_ON_OPEN": listing}
         self._context = copy_context()  # where rasterio keeps an opener
         options: dict[str, Any] = {"overview_level": level - 1} if level else {}
         if not location.is_local:

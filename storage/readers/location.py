@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from errno import EINVAL
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # A secret key may hold a slash, so only digits before one are taken for a port.
 _URL = re.compile(r"(\w{2,})://(?:([^/@:]+(?::(?!\d+/)[^@]*)?)@)?(.*)", re.DOTALL)
+_REFUSALS = ("PermissionDeniedError", "UnauthenticatedError")  # obstore's
 _READ_AHEAD = 1 << 18  # bytes; about what S3 sends in the time of one round trip
 
 
@@ -100,7 +102,7 @@ class Location:
                 text = text.replace(secret, "***") if secret else text
             if isinstance(cause, FileNotFoundError):
                 raise TexsegError(f"{self} does not exist") from None
-            if isinstance(cause, PermissionError):
+            if isinstance(cause, PermissionError) or type(cause).__name__ in _REFUSALS:
                 raise TexsegError(f"{self} cannot be read: permission denied") from None
             if type(cause).__module__.startswith("obstore") or _is_system_error(cause):
                 raise StorageFault(f"{self} could not be fetched: {text}") from None
@@ -113,7 +115,7 @@ class StorageFault(OSError):
 
 def _is_system_error(error: BaseException) -> bool:
     """Libraries raise `OSError` for bad bytes too, but with no number or one of their own."""
-    return isinstance(error, OSError) and (error.errno or 0) > 0 and error.errno != 22
+    return isinstance(error, OSError) and (error.errno or 0) > 0 and error.errno != EINVAL
 
 
 @lru_cache(maxsize=16)

@@ -1,4 +1,4 @@
-"""Read PNG, JPEG, WebP and BMP through rasterio, adding what GDAL passes over."""
+"""Read PNG, JPEG, WebP and BMP: through GDAL by rows, or through Pillow where it does better."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,80 +8,73 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from texseg.methods.base import Window
-from texseg.storage.readers.gdal import Handle
 from texseg.storage.readers.info import ImageInfo, numbered
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import CMYK, RGB, Plane, Series, Stored, check_whole
+from texseg.storage.readers.stored import RGB, Plane, Series, Stored, check_claim, check_whole
 
 _ORIENTATION = 0x0112
-_YCC_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]], np.float32)
+# Up to this size, a JPEG or BMP is decoded whole: turning it is then cheap, and the pixels do not
+# depend on the build of GDAL.
+_PHOTO_PIXELS = 1 << 25
 
 
 def list_series(file: ImageFile, driver: str, stack: ExitStack) -> list[Series]:
-    chunks = {}
-    if driver in ("PNG", "WEBP"):
-        with file.location.open() as stream:
-            chunks = _chunks(stream, driver == "PNG")
-    orientation = _exif_orientation(chunks[b"EXIF"]) if b"EXIF" in chunks else 1
-    if b"ACTL" in chunks or b"ANIM" in chunks:
-        stored = _frames(file, stack)
+    stream = stack.enter_context(file.location.open())
+    stored, orientation = None, 1
+    if driver in ("JPEG", "BMP"):
+        from PIL.BmpImagePlugin import BmpImageFile
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        # Unlike `Image.open`, these have no size limit of their own.
+        photo = JpegImageFile(stream) if driver == "JPEG" else BmpImageFile(stream)
+        orientation = photo.getexif().get(_ORIENTATION, 1)
+        if photo.height * photo.width <= _PHOTO_PIXELS and not file.companions:
+            stored = _whole(photo, file, frames=False)
     else:
-        handle = Handle(file, driver, stack)
-        stored = handle.stored()
-    if driver == "JPEG":
-        tag = handle.call(handle.dataset.tags).get("EXIF_Orientation", "")
-        orientation = int(tag) if tag.isdigit() else 1
-        space = handle.dataset.tags(ns="IMAGE_STRUCTURE").get("SOURCE_COLOR_SPACE")
-        if space in ("CMYK", "YCbCrK"):
-            stored = _inks(Handle(file, driver, stack, GDAL_JPEG_TO_RGB="NO").stored(), space)
+        chunks = _chunks(stream, driver == "PNG")
+        orientation = _exif_orientation(chunks[b"EXIF"]) if b"EXIF" in chunks else 1
+        if b"ACTL" in chunks or b"ANIM" in chunks:  # GDAL would read the first frame at most
+            from PIL import Image
+
+            stored = _whole(Image.open(stream, formats=[driver]), file, frames=True)
+    if stored is None:
+        from texseg.storage.readers.gdal import Handle
+
+        stored = Handle(file, driver, stack).stored()
     info = replace(stored.info, sequential=True)
     if driver == "WEBP":
         check_whole(file.location, info.height * info.width * len(info.bands), "an image")
-    stored = replace(stored, info=info, orientation=orientation, alpha_may_be_data=False)
-    return [Series([info.shape], lambda level: stored)]
+    orientation = orientation if orientation in range(1, 9) else 1
+    upright = replace(stored, info=info, orientation=orientation, alpha_may_be_data=False)
+    return [Series([info.shape], lambda level: upright)]
 
 
-def _exif_orientation(block: bytes) -> int:
+def _exif_orientation(block: bytes) -> Any:
     from PIL.Image import Exif
 
     exif = Exif()
     exif.load(block)
-    return int(exif.get(_ORIENTATION, 1))
+    return exif.get(_ORIENTATION)
 
 
-def _frames(file: ImageFile, stack: ExitStack) -> Stored:
-    """An animation, of which GDAL would read the first frame at most."""
-    from PIL import Image
-
-    image: Any = Image.open(stack.enter_context(file.location.open()), formats=("PNG", "WEBP"))
+def _whole(image: Any, file: ImageFile, *, frames: bool) -> Stored:
+    """A Pillow image, which is decoded when it is first read."""
+    shape = (image.height, image.width)
     check_whole(file.location, image.height * image.width * 4, "a frame")
-    grey = image.mode == "L"
-    roles = ("",) if grey else (*RGB, "alpha")
+    if not frames:  # a JPEG spends at least a bit on each block of 8 × 8, and a BMP more
+        check_claim(file.location, shape, image.height * image.width / 512, file.size)
+    mode = "L" if image.mode in ("L", "1") else "RGBA" if frames or "A" in image.mode else "RGB"
+    roles = ("",) if mode == "L" else (*RGB, "alpha")[: len(mode)]
 
     def read(plane: Plane, bands: Sequence[int], rows: slice, columns: slice) -> Window:
-        image.seek(plane[0])
+        image.seek(plane[0] if frames else 0)
         part = image.crop((columns.start, rows.start, columns.stop, rows.stop))
-        pixels = np.atleast_3d(np.asarray(part if grey else part.convert("RGBA")))
-        return Window(pixels.transpose(2, 0, 1)[list(bands)], np.ones(pixels.shape[:2], bool))
+        layers = (part if part.mode == mode else part.convert(mode)).split()
+        pixels = np.stack([np.asarray(layers[band]) for band in bands])
+        return Window(pixels, np.ones(pixels.shape[1:], bool))
 
-    planes = {"frame": tuple(range(min(image.n_frames, file.size)))}
-    return Stored(
-        ImageInfo(image.height, image.width, numbered(list(roles)), "uint8", planes), read, roles
-    )
-
-
-def _inks(raw: Stored, space: str) -> Stored:
-    """The inks of a four-colour JPEG, stored inverted. GDAL's own conversion rounds down."""
-
-    def read(plane: Plane, bands: Sequence[int], rows: slice, columns: slice) -> Window:
-        window = raw.read(plane, range(4), rows, columns)
-        inks = ~window.pixels
-        if space == "YCbCrK":
-            ycc = window.pixels[:3] - np.array([0, 128, 128], np.float32)[:, None, None]
-            inks[:3] = np.rint(np.tensordot(_YCC_TO_RGB, ycc, 1)).clip(0, 255)
-        return Window(inks[list(bands)], window.valid)
-
-    return replace(raw, read=read, roles=CMYK)
+    planes = {"frame": tuple(range(min(image.n_frames, file.size)))} if frames else {}
+    return Stored(ImageInfo(*shape, numbered(list(roles)), "uint8", planes), read, roles)
 
 
 def _chunks(stream: BinaryIO, is_png: bool) -> dict[bytes, bytes]:

@@ -192,7 +192,7 @@ def _calibrated(info: ImageInfo, tiff: Any, number: int, series: Any) -> ImageIn
 
 
 def _on_the_ground(stored: Stored, file: ImageFile, stack: ExitStack) -> Stored:
-    """The first series of a GeoTIFF with several pages, with the georeferencing and nodata that GDAL reads."""
+    """The first series of a GeoTIFF of several pages, with the place and nodata that GDAL sees."""
     from texseg.storage.readers.gdal import Handle
 
     tags = Handle(file, "GTiff", stack).stored()

@@ -20,7 +20,7 @@ _BEST_RATIOS = {1: 1, 5: 4096, 7: 2048, 8: 1032, 32946: 1032, 32773: 64}
 def check_complete(series: Any, location: Location) -> None:
     """Refuse a series whose first page cannot be in the file. Later pages are checked when read."""
     key = series.keyframe
-    least = max(map(sum, zip(key.dataoffsets, key.databytecounts, strict=True)))
+    least: float = max(map(sum, zip(key.dataoffsets, key.databytecounts, strict=True)))
     if len(key.dataoffsets) < math.prod(key.chunked):
         least = math.inf
     elif series.dataoffset is not None:
@@ -94,7 +94,7 @@ class Pages:
             out = out[:, :, columns - left]
         if separate:
             return out[..., 0]
-        return out[0][..., wanted.get("S", 0)]
+        return np.asarray(out[0][..., wanted.get("S", 0)])
 
     def _decode_piece(self, number: int, layer: int, row: int, column: int) -> Array | None:
         """`(y, x, sample)`; None for a tile that a sparse file leaves out."""
@@ -119,7 +119,7 @@ class Pages:
         piece: Array = key.decode(
             content, at, jpegtables=page.jpegtables, jpegheader=key.jpegheader
         )[0]
-        return piece[0]
+        return np.asarray(piece[0])
 
 
 def _without_page(shape: tuple[int, ...], page: tuple[int, ...]) -> tuple[int, ...]:

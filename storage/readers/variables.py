@@ -94,10 +94,10 @@ def _open(group: Group, names: list[str], find_crs: Any, level: int) -> Stored:
         return Window(pixels, valid)
 
     labels: list[Any] = list(range(1, each + 1))
-    band_dim = first.dims[axes.index("band")] if axes.count("band") == 1 else None
+    band_dim = first.dims[axes.index("band")] if axes.count("band") == 1 else ""
     if band_dim in group and group[band_dim].dtype.kind in "OSTU":
         labels = group[band_dim].values().tolist()
-    if each == 1 and (band_dim is None or len(names) > 1):
+    if each == 1 and (not band_dim or len(names) > 1):
         labels = [None if name.startswith("__") else name for name in names]
     elif len(names) > 1:
         labels = [f"{name}:{label}" for name in names for label in labels]

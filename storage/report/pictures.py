@@ -46,7 +46,7 @@ def reduced_map(result: Result, name: str, plane: Plane) -> Array:
     def shrink(rows: slice, columns: slice, step: int) -> Array:
         values = result.read(name, plane, rows, columns)[::step, ::step]
         if name == "confidence":
-            return values // (CONFIDENCE_STEPS // _CONFIDENCE_LEVELS + 1) + 1
+            values = values // (CONFIDENCE_STEPS // _CONFIDENCE_LEVELS + 1) + 1
         return values
 
     return _reduced(result.info.shape, shrink)

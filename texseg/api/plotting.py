@@ -68,7 +68,7 @@ def plot(
     panels["classes"].imshow(
         palette(classes)[labels], alpha=1 if picture is None else opacity, **style
     )
-    shares = np.bincount(labels.ravel(), minlength=256) / max(np.count_nonzero(labels), 1)
+    shares = np.bincount(labels.ravel(), minlength=256) / max(int(np.count_nonzero(labels)), 1)
     patches = [
         # A dollar sign would start a formula.
         Patch(

@@ -43,7 +43,7 @@ def test_a_geopackage_lies_on_the_labels(exported, name, transform):
 
 
 def test_a_geopackage_of_a_stack_says_which_plane(exported):
-    (path,), result = exported("stack.tif", "gpkg")
+    (path,), _ = exported("stack.tif", "gpkg")
     about, _, _, (*_, pixels, z) = read(path)
     assert about["crs"] is None
     assert np.bincount(z, pixels).tolist() == [64 * 96] * 3

@@ -73,3 +73,15 @@ def test_each_frame_of_an_animation_is_a_plane(tmp_path, noise, read, name):
     first, *rest = map(Image.fromarray, frames)
     first.save(tmp_path / name, save_all=True, append_images=rest, lossless=True)
     np.testing.assert_array_equal(read(tmp_path / name)[0], np.moveaxis(frames, -1, 1))
+
+
+def test_a_jpeg_with_a_world_file_is_placed_and_notices_truncation(tmp_path, noise, read):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(noise(64, 64)).save(path)
+    path.with_suffix(".jgw").write_text("2\n0\n0\n-2\n101\n199\n")
+    found, _, info = read(path)
+    np.testing.assert_allclose(found, shown(path, "L"), atol=1)
+    assert info.geo.transform == (2, 0, 100, 0, -2, 200)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(ValueError, match="truncated"):
+        read(path)

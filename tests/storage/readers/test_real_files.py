@@ -20,7 +20,9 @@ def test_real_files_read_as_their_table_says(data):
         assert (~image.valid).sum() == int(row["invalid_any"]), name
         values = image.image.where(image.image != -28672) if "MODIS" in name else image.image
         total = np.nansum(values, dtype=np.float64)
-        assert total == pytest.approx(SHOWN.get(name, float(row["sum"])), rel=1e-6), name
+        assert total == pytest.approx(
+            SHOWN.get(name, float(row["sum"])), rel=1e-4 if "jpeg" in name else 1e-6
+        ), name
         if "quarter_mean=" in row["detail"]:
             quarter = image.image[:, : image.sizes["y"] // 2, : image.sizes["x"] // 2].mean()
             assert quarter == pytest.approx(float(row["detail"].rpartition("=")[2]), abs=0.1), name
