@@ -23,7 +23,8 @@ from texseg.models.components import fit_components
 from texseg.models.grid import block_means
 
 EVEN_SHARE = 0.6  # of a folder's textures; the rest are too uneven to be one class
-SAME_WEIGHT = 0.5  # a wrong merger cannot be undone, so pairs that differ count for more
+SAME_WEIGHT = 0.6  # a wrong merger cannot be undone, so pairs that differ count for more
+MIXED_SHARE = 0.3  # a class with this much of a second texture is a border, and may join either
 # How many samples, their windows, a window's side, and the most textures in a window and a sample.
 KINDS = [(200, 1, 256, 5, 5), (24, 1, 512, 8, 8), (3, 1, 1024, 6, 6), (6, 20, 256, 3, 8)]
 
@@ -76,8 +77,9 @@ def examples(sample: list[Window], rng: np.random.Generator) -> Iterator[tuple[A
     blocks = gather_blocks(sample, [decompose(window, components) for window in sample])
     partition = classes.start(blocks, 1, rng)
     while len(partition) > 1:
-        textures = (partition.samples @ blocks.marks.T).argmax(axis=1)
-        differ = textures[:, None] != textures
+        areas = (partition.labels == np.arange(len(partition))[:, None]) @ blocks.marks.T
+        holds = areas[:, areas.argmax(axis=1)] >= MIXED_SHARE * areas.max(axis=1, keepdims=True)
+        differ = ~(holds | holds.T)
         pairs = np.triu_indices(len(partition), 1)
         yield judge.pair_statistics(blocks, partition)[pairs], differ[pairs]
         if differ[pairs].all():
@@ -99,9 +101,8 @@ def main() -> None:
     statistics, differ = map(np.concatenate, zip(*steps, strict=True))
     weights = np.concatenate([np.where(d, 1, SAME_WEIGHT) / np.sqrt(len(d)) for _, d in steps])
     fitted = LogisticRegression(max_iter=1000).fit(statistics, differ, weights)
-    print(
-        f"WEIGHTS = {fitted.coef_[0].astype(float).round(2).tolist()}\nBIAS = {fitted.intercept_[0]:.2f}"
-    )
+    print("WEIGHTS =", fitted.coef_[0].astype(float).round(2).tolist())
+    print(f"BIAS = {fitted.intercept_[0]:.2f}")
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def mosaic(side: int, bands: int, rng: np.random.Generator) -> tuple[Array, Arra
     return np.ascontiguousarray(mosaics.compose(textures, truth, rng).transpose(2, 0, 1)), truth
 
 
-def measure(work: Callable[[], object]) -> tuple[float, float]:
+def measure(work: Callable[[], object]) -> Array:
     """CPU seconds, those of finished child processes included, and seconds on the clock."""
 
     def now() -> Array:
@@ -59,13 +59,12 @@ def measure(work: Callable[[], object]) -> tuple[float, float]:
         start = now()
         work()
         runs.append(now() - start)
-    cpu, clock = np.min(runs, axis=0)
-    return cpu, clock
+    return np.min(runs, axis=0)
 
 
-def baseline_seconds(pixels: Array) -> float:
+def baseline_seconds(pixels: Array) -> Array:
     part = pixels[:, : BASELINE_VALUES // pixels[:, 0].size]
-    return measure(partial(baseline.segment, part, CLASSES))[0] * pixels.size / part.size
+    return measure(partial(baseline.segment, part, CLASSES)) * pixels.size / part.size
 
 
 def mathematics(pixels: Array, method: str) -> Iterator[Work]:
@@ -103,11 +102,14 @@ def stages(images: list[Array], method: str, folder: Path) -> Iterator[Work]:
     yield "CLI: report", lambda: shell("report", store, "-o", next(fresh))
 
 
+def show(subject: str, method: str, name: str, cpu: float, clock: float, reference: float) -> None:
+    figures = f"{cpu:7.3f} | {clock:7.3f} | {reference / cpu:5.1f}"
+    print(f"| {subject:16} | {method:8} | {name:24} | {figures} |", flush=True)
+
+
 def report(subject: str, method: str, works: Iterator[Work], reference: float) -> None:
     for name, work in works:
-        cpu, clock = measure(work)
-        figures = f"{cpu:7.3f} | {clock:7.3f} | {reference / cpu:5.1f}"
-        print(f"| {subject:16} | {method:8} | {name:24} | {figures} |", flush=True)
+        show(subject, method, name, *measure(work), reference)
 
 
 def report_stages(subject: str, method: str, images: list[Array], reference: float) -> None:
@@ -136,10 +138,8 @@ def main() -> None:
 
     for side, bands in product(options.sizes, options.bands):
         pixels, truth = mosaic(side, bands, rng)
-        subject, reference = f"{side}² × {bands}", baseline_seconds(pixels)
-        print(
-            f"| {subject:16} | baseline | {'fit and label':24} | {reference:7.3f} | {'':7} |   1.0 |"
-        )
+        subject, (reference, clock) = f"{side}² × {bands}", baseline_seconds(pixels)
+        show(subject, "baseline", "fit and label", reference, clock, reference)
         for method in options.methods:
             report(subject, method, mathematics(pixels, method), reference)
             if options.stages:
@@ -149,7 +149,7 @@ def main() -> None:
             report(subject, "any", iter([("API: all metrics", scoring)]), reference)
     for bands in options.bands if options.stages else ():
         images = [mosaic(ARCHIVE_SIDE, bands, rng)[0] for _ in range(ARCHIVE_IMAGES)]
-        reference = len(images) * baseline_seconds(images[0])
+        reference = len(images) * baseline_seconds(images[0])[0]
         for method in options.methods:
             report_stages(f"{len(images)} of {ARCHIVE_SIDE}² × {bands}", method, images, reference)
 

@@ -1,4 +1,4 @@
-"""Find and read maps of true classes: grey, palette or colour-coded images, and BSDS `.mat` files."""
+"""Find and read maps of true classes: grey, palette or colour images, and BSDS `.mat` files."""
 
 import os
 import re
@@ -54,7 +54,7 @@ class TruthFolder:
         self._indexes: dict[str, dict[str, list[str]]] = {}
 
     def find(self, image_name: str) -> Location | None:
-        """The truth of `site/a.jpg`: `site/a.jpg.png`, `site/a_gt.tif`, `site/a.mat` or the like."""
+        """The truth of `site/a.jpg`, such as `site/a.jpg.png`, `site/a_gt.tif` or `site/a.mat`."""
         parent, _, name = image_name.rpartition("/")
         folder = self._root.child(parent) if parent else self._root
         if parent not in self._indexes:

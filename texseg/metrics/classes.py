@@ -56,7 +56,7 @@ def pairs(sizes: Floats | float) -> float:
 def pairs_apart(rows: Array, columns: Array, shared: Floats) -> float:
     """The number of pairs of pixels that share neither a row nor a column of a table."""
     in_line = pairs(np.bincount(rows, shared)) + pairs(np.bincount(columns, shared))
-    return pairs(shared.sum()) - in_line + pairs(shared)
+    return pairs(float(shared.sum())) - in_line + pairs(shared)
 
 
 def _adjusted_rand(together: float, apart: float, truly_together: float, total: float) -> float:

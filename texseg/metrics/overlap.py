@@ -82,7 +82,7 @@ def colour_codes(colours: Array) -> Array:
     base = 256 if colours.dtype == np.uint8 else 65536
     codes = (red * base + green) * base + blue
     codes[codes < base] += base**3  # pure blues make way for the greys
-    return np.where((red == green) & (green == blue), red, codes)
+    return np.asarray(np.where((red == green) & (green == blue), red, codes))
 
 
 def count_pairs(first: Array, second: Array) -> Integers:

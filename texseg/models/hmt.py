@@ -42,7 +42,7 @@ def log_likelihoods(trees: Trees, model: Floats, depth: int = 1) -> list[Floats]
     Shaped like `trees`. The sum over subbands is the log-likelihood of the node's dyadic square.
     """
     odds, given_large = _upward_pass(trees, model)
-    small = np.zeros((len(model), 1, 1), np.float32)
+    small: Floats = np.zeros((len(model), 1, 1), np.float32)
     found = []
     for level in range(depth):
         chances = model[:, level, :, None, None]

@@ -38,7 +38,7 @@ def local_means(channels: Floats) -> Floats:
 def to_unit(channels: Floats, ranges: Floats) -> Floats:
     """Eq 12: map each channel's range `(channel, 2)` onto 0 to 1."""
     low, high = ranges.T.astype(np.float32)[..., None, None]
-    unit = channels - low
+    unit: Floats = channels - low
     unit *= 1 / (high - low)
     return np.clip(unit, 0, 1, out=unit)
 

@@ -26,6 +26,9 @@ _DOUBT = 0.1  # a further variance, shared out over the blocks that a class was 
 _USUAL = 0.9  # the quantile of a class's own squared distances that sizes its ellipsoid
 _LIMIT = 2.3  # times that, a neighbourhood is outside
 _FEW = 20  # an ellipsoid learnt from this many blocks is twice as generous
+# A block on the edge of a very strange region is far out though little of it is strange. If half of
+# it is, its squared distance is this share of the next block's.
+_HALF_COVERED = 1 / 9
 _MAX_SAY = 0.7  # of one neighbourhood in the smoothing, as a log-ratio
 
 
@@ -78,7 +81,9 @@ def flag(descriptions: Floats, ellipsoids: Floats) -> Mask:
     # mixtures, so a block must also lie near a region that is wider than such a strip.
     grid = nearest.reshape(descriptions.shape[1:])
     wide = ndimage.maximum_filter(ndimage.minimum_filter(grid, 5), 7)
-    nearest = np.minimum(ndimage.minimum_filter(grid, 3), wide)
+    least = ndimage.minimum_filter(grid, 3)
+    least /= np.maximum(1, _HALF_COVERED * ndimage.maximum_filter(least, 3))
+    nearest = np.minimum(least, wide)
     say = np.log(nearest.clip(np.exp(-_MAX_SAY), np.exp(_MAX_SAY)))
     return enlarge(window_means(say) > 0, BLOCK)
 

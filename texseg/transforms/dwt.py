@@ -6,7 +6,7 @@ import pywt
 from texseg.arrays import Array, Floats
 
 LEVELS = 4
-BLOCK = 2**LEVELS  # the side of the square under the root of a tree
+BLOCK = 1 << LEVELS  # the side of the square under the root of a tree
 SUBBANDS = ("LH", "HL", "HH")  # horizontal, vertical and diagonal detail
 
 Trees = list[Floats]

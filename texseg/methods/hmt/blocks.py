@@ -93,7 +93,7 @@ class Blocks:
 def gather_blocks(sample: Sequence[Window], parts: Sequence[Decomposition]) -> Blocks:
     """Join the decompositions of a sample's windows."""
     n_marked = max(int(w.marks.max()) if w.marks is not None else 0 for w in sample)
-    enough = min(_MIN_COVER, max(part.cover.max() for part in parts))
+    enough = min(_MIN_COVER, max(float(part.cover.max()) for part in parts))
     trees, histograms, around, marks, descriptions = [], [], [], [], []
     first = 0
     for window, part in zip(sample, parts, strict=True):

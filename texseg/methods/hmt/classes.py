@@ -24,7 +24,7 @@ def find_classes(
     partition, curve = start(blocks, fewest, rng), []
     while len(partition) > 1:
         odds = judge.log_odds(blocks, partition)
-        curve.append((len(partition), odds.min()))
+        curve.append((len(partition), float(odds.min())))
         if len(partition) <= (most if odds.min() > 0 else fewest):
             break
         partition = join_closest(blocks, partition, odds, fewest)

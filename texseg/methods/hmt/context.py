@@ -57,7 +57,8 @@ def _contexts(parents: Integers, raw: Floats, adaptive: bool) -> Integers:
         majority = _majority(raw.argmax(axis=0), count)
     else:
         majority = enlarge(_majority(parents, count), 2)
-    return enlarge(parents, 2) * count + majority
+    contexts: Integers = enlarge(parents, 2) * count + majority
+    return contexts
 
 
 def _majority(labels: Integers, count: int) -> Integers:

@@ -60,6 +60,6 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
 
 
 def _marked_blocks(blocks: Blocks) -> list[Integers]:
-    """The blocks of each class: those where it has the largest share of marks that it has anywhere."""
+    """The purest blocks of each class: as a rule, those that hold no other class's marks."""
     shares = blocks.marks / np.maximum(blocks.marks.sum(axis=0), 1)
     return [np.flatnonzero(row == row.max()) for row in shares]

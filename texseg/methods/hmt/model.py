@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-import numpy as np
-
 from texseg.arrays import Array, Floats
 from texseg.methods.base import MethodModel, Window
 from texseg.methods.hmt import context, fusion

@@ -46,6 +46,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     if len(sample) == 1:
         sample[0].memo[MEMO] = spans, trues[0], channels[0].descriptions
 
+    curve: Floats
     marks = [w.valid * (np.uint8(0) if w.marks is None else w.marks) for w in sample]
     if taught := max(int(one.max()) for one in marks):
         examples = [[one == number for one in marks] for number in range(1, taught + 1)]
