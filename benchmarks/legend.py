@@ -94,8 +94,9 @@ def suite(folder, method, rng, corner=CORNER):
     maps = np.split(marks, np.cumsum([each.size for each in truths])[:-1])
     maps = [each.reshape(own.shape) for each, own in zip(maps, truths, strict=True)]
     taught = labelled(texseg.fit(images, examples=maps, **options), images)[0]
+    wrong = (taught != truth)[truth > 0].mean()
     return (
-        f"ARI {alone['ARI']:.1f}, CO {alone['CO']:.1f}; taught, {(taught != truth)[truth > 0].mean():.1%} "
+        f"ARI {alone['ARI']:.1f}, CO {alone['CO']:.1f}; taught, {wrong:.1%} "
         f"wrong, and the forest {forest_error(images, truths, maps):.1%}"
     )
 

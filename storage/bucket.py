@@ -68,12 +68,17 @@ class Bucket:
         return self._try(lambda: obstore.get(self.store, self.path(key)).bytes().to_bytes())
 
     def put(self, key: str, content: bytes) -> None:
-        self._try(lambda: obstore.put(self.store, self.path(key), content, use_multipart=False))
+        self._try(
+            lambda: obstore.put(self.store, self.path(key), content, use_multipart=False),
+            writes=True,
+        )
 
     def create(self, key: str, content: bytes) -> bool:
         """Put `content` unless another writer got to `key` first. Returns whether it is there."""
         try:
-            self._try(lambda: obstore.put(self.store, self.path(key), content, mode="create"))
+            self._try(
+                lambda: obstore.put(self.store, self.path(key), content, mode="create"), writes=True
+            )
         except AlreadyExistsError:
             # It may be our own put, repeated because its answer was lost.
             with suppress(FileNotFoundError):
@@ -110,20 +115,22 @@ class Bucket:
         elif paths := [self.path(key) for key in self.sizes(prefix)]:
             self._try(lambda: obstore.delete(self.store, paths))
 
-    def discard_unfinished(self, prefix: str) -> None:
-        """Delete what puts that were killed left below `prefix`. Listings do not show it."""
-        if self.folder:
-            for path in (self.folder / prefix).rglob("*#[0-9]*"):
+    def discard_unfinished(self, *folders: str) -> None:
+        """Delete what killed puts left in folders, given as globs. Listings do not show it."""
+        for pattern in folders if self.folder else ():
+            for path in Path(self.uri).glob(f"{pattern}/*#[0-9]*"):
                 path.unlink(missing_ok=True)
 
-    def _try(self, action: Callable[[], T]) -> T:
+    def _try(self, action: Callable[[], T], writes: bool = False) -> T:
         pauses = list(_PAUSES) if self.location.is_local else []
         while True:
             try:
                 return action()
-            except (FileNotFoundError, AlreadyExistsError):
+            except AlreadyExistsError:
                 raise
             except (BaseError, OSError) as error:
+                if isinstance(error, FileNotFoundError) and not writes:
+                    raise
                 cause = str(error).partition("\n\nDebug source")[0].replace("\n", " ")
                 for secret in filter(None, self.location.login.split(":", 1)):
                     cause = cause.replace(secret, "***")  # a server may quote the key

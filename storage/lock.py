@@ -7,7 +7,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -66,12 +66,14 @@ def holder_of(bucket: Bucket, run: str | None) -> dict[str, Any] | None:
         return None
 
 
-def wait_until_dead(bucket: Bucket, run: str | None) -> None:
+def wait_until_dead(bucket: Bucket, run: str | None, say: Callable[[str], None]) -> None:
     """Return when `run` has ended or been silent for a lease. Refuses if it shows life.
 
     Silence is timed on this host's clock alone, so the hosts' clocks need not agree.
     """
     first = holder_of(bucket, run)
+    if first:
+        say(f"Waiting up to {LEASE_SECONDS:.0f} s to see if the run on {first['host']} is alive")
     deadline = time.monotonic() + LEASE_SECONDS
     while first and time.monotonic() < deadline:
         time.sleep(BEAT_SECONDS / 4)

@@ -1,7 +1,7 @@
 """The one run that may write to a store: its commits, and the clearing of debris."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -23,13 +23,13 @@ def group_path(attempt: str, run: str) -> str:
     return f"{RESULTS}/{attempt}-{run}"
 
 
-def idle_state(bucket: Bucket) -> State:
+def idle_state(bucket: Bucket, say: Callable[[str], None] = lambda _: None) -> State:
     """The state of a store, or of an empty place, once no run is writing to it."""
     if not is_store(bucket):
         return State()
     state, ended = read_state(bucket), None
     while (run := state.header.run) != ended and lock.holder_of(bucket, run):
-        lock.wait_until_dead(bucket, run)
+        lock.wait_until_dead(bucket, run, say)
         state, ended = read_state(bucket), run
     return state
 
@@ -64,8 +64,7 @@ class Writer:
             bucket.delete(f"{path}/zarr.json")  # first, so that no reader opens half a group
             bucket.delete_below(path)
         bucket.delete(*files)
-        for prefix in ("catalog", MODELS):
-            bucket.discard_unfinished(prefix)
+        bucket.discard_unfinished(".", "*")
 
     def _append(self, records: Iterable[Record], changes: dict[str, Any], snapshot: bool) -> None:
         header = self.state.header._replace(run=self.run, **changes)

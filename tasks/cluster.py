@@ -34,6 +34,7 @@ _LOCAL_CONFIG = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
+_SILENT = logging.CRITICAL + 1  # the run itself reports what fails
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
@@ -136,6 +137,9 @@ def _start(workers: int | None) -> Iterator["Client"]:
 
     workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)), 1)
     with dask.config.set(_LOCAL_CONFIG), ExitStack() as stack:
+        log = logging.getLogger("distributed")  # Prefect's handler would print every line of it
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(_SILENT)
         with _ctrl_c_deferred(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # another is taken
             cluster = LocalCluster(
@@ -143,7 +147,7 @@ def _start(workers: int | None) -> Iterator["Client"]:
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
-                silence_logs=logging.CRITICAL + 1,  # the run reports what fails
+                silence_logs=_SILENT,
                 preload=[*dask.config.get("distributed.worker.preload"), _IGNORE_CTRL_C],
             )
             stack.enter_context(cluster)

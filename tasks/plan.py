@@ -19,6 +19,7 @@ from texseg.storage.writer import idle_state
 from texseg.tasks.discover import discover, suffixed
 from texseg.tasks.inheritance import DECISIVE, FITTING, differences, inherit, remembered
 from texseg.tasks.job import digest, truth_version
+from texseg.tasks.progress import Watcher
 
 Reason = Literal["new", "changed", "other settings", "failed before", "unfinished", "to score"]
 
@@ -96,13 +97,13 @@ class Plan:
         return TruthFolder(str(self.settings.truth)), Finder()
 
 
-def make_plan(inputs: Sequence[str], store: str, given: RunSettings) -> Plan:
+def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Watcher) -> Plan:
     """Find the images and settle the settings. Nothing is written."""
     bucket = Bucket.at(store)
     if given.dry_run:
         state = read_state(bucket) if is_store(bucket) else State()
     else:
-        state = idle_state(bucket)
+        state = idle_state(bucket, watcher.say)
     header, records = state.header, state.records.values()
     # Settings under which nothing has ever worked are not worth inheriting.
     stored = header.settings or {}

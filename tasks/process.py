@@ -120,7 +120,7 @@ def measure_image(layout: Layout) -> Result:
         note = json.loads(bucket.get(layout.note(step)))
         timings.add(note["timings"])
         tally += Tally.from_rows(note["tally"])
-    bucket.discard_unfinished(layout.path)
+    bucket.discard_unfinished(f"{layout.path}/**")
     model = read_model(bucket, layout.run.model, None if layout.run.model else layout.path)
     return seal(layout.run, layout.job, layout.group, model, tally, timings)
 

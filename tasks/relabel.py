@@ -21,7 +21,7 @@ def edit_legend(
 ) -> Model:
     """Edit a stored model and every result that it labelled. They are all committed at once."""
     read_state(bucket)  # refuses a place that is no store
-    state = idle_state(bucket)
+    state = idle_state(bucket, watcher.say)
     old = stored_model(bucket, state, name)
     new = edit(old)
     if new.id == old.id:

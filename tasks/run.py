@@ -14,7 +14,7 @@ from texseg.storage.writer import WORK, Writer, new_attempt
 from texseg.tasks import process
 from texseg.tasks.commit import Result, StillBeingWritten, rescore
 from texseg.tasks.discover import suffixed
-from texseg.tasks.engine import Call, Engine, Script
+from texseg.tasks.engine import Call, Engine, Script, WorkerDied
 from texseg.tasks.inheritance import FITTING, remembered
 from texseg.tasks.job import Job, RunContext, digest
 from texseg.tasks.plan import Plan, Todo, series_name
@@ -109,7 +109,7 @@ class Run:
             return
         except TexsegError as error:
             record = record._replace(status="failed", error=str(error), attempt=None)
-            count = yield from _count_series(todo)
+            count = 0 if isinstance(error, WorkerDied) else (yield from _count_series(todo))
             if record.group and record.series >= count > 0:
                 record = record._replace(
                     status="done",

@@ -43,7 +43,7 @@ class Started:
 
 def discover(inputs: Sequence[str], store: str, settings: RunSettings, watcher: Watcher) -> Plan:
     """List the images, and compare them with what the store holds."""
-    plan = make_plan(inputs, store, settings)
+    plan = make_plan(inputs, store, settings, watcher)
     names = {file.uri: file.name for file in plan.files}
     new = (record for record in plan.changes if record.name not in plan.state.records)
     if renamed := sum(record.name != names[record.source] for record in new):

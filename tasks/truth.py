@@ -1,6 +1,7 @@
 """Read a label map on an image's grid, and score a result against it."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -22,8 +23,15 @@ def on_grid(
     """Reads a map of the image or, if that is `regridded`, of the whole file that it came from."""
     if prod(info.plane_shape) > 1:
         raise TexsegError(f"{place} is one plane but its image is a stack; choose with --planes")
+    band = lru_cache(maxsize=1)(lambda top, bottom: truth.read(slice(top, bottom)))
+
+    def read_file(rows: slice, columns: slice) -> Array:
+        if truth.sequential:
+            return np.ma.asanyarray(band(rows.start, rows.stop)[..., columns])
+        return truth.read(rows, columns)
+
     if truth.shape == info.shape:
-        return truth.read
+        return read_file
     x_step, _, left, _, y_step, top = info.to_file
     rows = (top + y_step * (np.arange(info.height) + 0.5)).astype(int)
     columns = (left + x_step * (np.arange(info.width) + 0.5)).astype(int)
@@ -35,7 +43,7 @@ def on_grid(
 
     def read(row_span: slice, column_span: slice) -> Array:
         ys, xs = rows[row_span], columns[column_span]
-        block = truth.read(slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1))
+        block = read_file(slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1))
         return block[:, ys[:, None] - ys[0], xs - xs[0]]
 
     return read
@@ -59,9 +67,8 @@ def score(
         table, step = Overlap(), _BLOCK_PIXELS // CHUNK
         for top in range(0, info.height, CHUNK):
             rows = slice(top, min(top + CHUNK, info.height))
-            band = read(rows, slice(0, info.width))[0] if truth.sequential else None
             for left in range(0, info.width, step):
                 columns = slice(left, min(left + step, info.width))
-                true = read(rows, columns)[0] if band is None else band[:, columns]
+                true = read(rows, columns)[0]
                 table += Overlap.of(found(rows, columns), true, ignore=ignore, unlabelled=0)
     return class_scores(table) if table.scored else {"scored": 0.0}

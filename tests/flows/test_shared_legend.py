@@ -54,9 +54,8 @@ def test_a_saved_model_is_kept_in_the_store_and_refuses_unsuitable_images(
     archive, store, tmp_path, save, stripes
 ):
     model = texseg.fit(archive, method="hmt", classes=3)
-    model.save(tmp_path / "m.npz")
     save(archive / "colour.png", np.dstack([stripes()[0]] * 3))
-    summary = run(archive, store, model=tmp_path / "m.npz")
+    summary = run(archive, store, model=model)
     assert summary.done == 3 and "has 3" in summary.failed["colour.png"]
     model.merge(1, 2).save(tmp_path / "m.npz")
     with pytest.raises(TexsegError, match="--overwrite to replace 3 results"):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from texseg.flows import archive
@@ -35,9 +36,14 @@ def segment_archive(
 
     Args:
         watcher: Hears of the run's progress.
-        **options: The command's options, such as `method`, `shared` or `model` (a path). Those
+        **options: The command's options, such as `method`, `shared` or `model`. Those
             left out are the store's.
     """
+    if isinstance(model := options.get("model"), Model):
+        with TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.npz"))
+            options["model"] = path
+            return segment_archive(inputs, store, client=client, watcher=watcher, **options)
     settings = checked(RunSettings, options)
     places = [fspath(each) for each in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
     if not settings.dry_run and (settings.track or _prefect_is_configured()):

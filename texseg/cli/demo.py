@@ -11,7 +11,7 @@ def demo(
         Path, typer.Option("-o", "--output", metavar="DIR", help="Where to put everything.")
     ] = Path("texseg-demo"),
 ) -> None:
-    """Build a small archive of texture mosaics, segment and score it, and write a report."""
+    """Segment a few texture mosaics, and write a report."""
     from texseg.api.archives import segment_archive
     from texseg.cli.display import Terminal, say, show_summary
     from texseg.storage.demo import write_demo_archive

@@ -12,7 +12,7 @@ def status(
     store: Store,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
-    """Show what is done, failed and pending in a store, also during a run."""
+    """Show what is done, failed and pending, also during a run."""
     from texseg.storage.bucket import Bucket
     from texseg.storage.status import read_status
 
