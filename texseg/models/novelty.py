@@ -24,7 +24,7 @@ REACH = 7 * BLOCK + _LONGEST  # pooling, opening and smoothing
 _RIDGE = 0.015**2  # the least variance of a statistic within a class
 _DOUBT = 0.1  # a further variance, shared out over the blocks that a class was learnt from
 _USUAL = 0.9  # the quantile of a class's own squared distances that sizes its ellipsoid
-_LIMIT = 2.3  # times that, a neighbourhood is outside
+_LIMIT = 2.1  # times that, a neighbourhood is outside
 _FEW = 20  # an ellipsoid learnt from this many blocks is twice as generous
 # A block on the edge of a very strange region is far out though little of it is strange. If half of
 # it is, its squared distance is this share of the next block's.

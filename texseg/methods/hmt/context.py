@@ -16,7 +16,7 @@ from texseg.transforms.dwt import BLOCK, LEVELS
 
 REACH = 2 * BLOCK  # each scale looks one parent further
 _ITERATIONS = 20
-_MAX_SQUARES = 2**16  # that the tables of one scale are learnt from
+_MAX_SQUARES = 2**14  # that the tables of one scale are learnt from
 
 
 def learn_tables(

@@ -11,7 +11,9 @@ from texseg.methods.hmt.blocks import Blocks
 from texseg.methods.hmt.partition import Partition
 from texseg.transforms.dwt import SUBBANDS
 
-# A logistic regression on `pair_statistics`, fitted by benchmarks/hmt_judge.py.
+# A logistic model of `pair_statistics`. benchmarks/hmt_judge.py fits such weights, but its result
+# varies with the search and the mosaics. These are the fit that counted best in whole runs, with
+# the bias and the last weight set by trial.
 WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11, -1.5]
 BIAS = -27.8
 _AMPLE_BLOCKS = 100  # beyond this, a class's size is no further evidence

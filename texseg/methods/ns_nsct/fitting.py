@@ -30,7 +30,7 @@ _TAUGHT_POOLING = 8
 _TAUGHT_CENTRES = 8  # for each class
 _KNOWN_KINDS = 8  # clusters of pixels are not textures, so novelty has clusters of its own
 _KIND_BLOCKS = 40  # at least, for each of those on average
-_KIND_TIGHTNESS = 1.25  # some of them mix textures, which makes their ellipsoids too wide
+_KIND_TIGHTNESS = 1.2  # some of them mix textures, which makes their ellipsoids too wide
 
 
 def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
