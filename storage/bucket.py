@@ -64,6 +64,13 @@ class Bucket:
         """Where `key` is in `store`."""
         return key if self.location.is_local else f"{self.location.key}/{key}".lstrip("/")
 
+    def make_folder(self) -> None:
+        try:
+            if self.folder:
+                self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise TexsegError(f"cannot create {self.uri}: {error.strerror}") from None
+
     def get(self, key: str) -> bytes:
         return self._try(lambda: obstore.get(self.store, self.path(key)).bytes().to_bytes())
 
@@ -140,5 +147,5 @@ class Bucket:
                         "free some space and run the same command again"
                     ) from None
                 if not pauses:
-                    raise StoreError(f"cannot use the store {self.uri}: {cause}") from None
+                    raise StoreError(f"cannot use {self.uri}: {cause}") from None
                 time.sleep(pauses.pop(0))

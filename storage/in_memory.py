@@ -19,6 +19,7 @@ from texseg.storage.readers.stored import Plane, Stored
 from texseg.storage.readers.variables import AXIS_NAMES
 
 _ARRAY_SETTINGS = {"bands", "nodata", "pixel_size"}
+_NARROW_CHUNK = 1024
 _USUAL_BANDS = 4  # a last axis up to this long is taken for bands, whatever the others are
 
 
@@ -94,11 +95,14 @@ class ArrayImage:
         return with_bands(Stored(info, self._read, nodata=fills), settings, Location(self.name))
 
     def _read(self, plane: Plane, bands: Sequence[int], rows: slice, columns: slice) -> Window:
-        pixels = np.asarray(self.pixels[(*plane, slice(None), rows, columns)])
+        pixels = self.pixels[(*plane, slice(None), rows, columns)]
+        valid = True if self.valid is None else self.valid[(*plane, rows, columns)]
+        if hasattr(pixels, "dask"):
+            from dask.base import compute
+
+            pixels, valid = compute(pixels, valid)  # together, since they may share their work
         pixels = np.asarray(pixels[list(bands)], self.info.dtype, order="C")
-        if self.valid is None:
-            return Window(pixels, np.ones(pixels.shape[1:], bool))
-        return Window(pixels, np.array(self.valid[(*plane, rows, columns)], bool, order="C"))
+        return Window(pixels, np.array(np.broadcast_to(valid, pixels.shape[1:]), bool, order="C"))
 
 
 def axes_of(image: Any, name: str, channel_axis: int | None) -> tuple[Any, Any, Any]:
@@ -168,7 +172,10 @@ def _describe(pixels: Any, name: str, axes: list[str], bands: Any) -> ImageInfo:
         raise TexsegError(f"{name} has {height * width:,} pixels; the limit is {MAX_PIXELS:,}")
     dtype = {"bool": "uint8", "float16": "float32"}.get(pixels.dtype.name, pixels.dtype.name)
     planes = {axis: tuple(range(size)) for axis, size in zip(axes, plane_shape, strict=True)}
-    return ImageInfo(height, width, numbered(bands or [None] * count), dtype, planes)
+    # Any window of a Dask array costs its whole chunks, so wide ones are read a band at a time.
+    wide = hasattr(pixels, "dask") and pixels.chunksize[-1] > _NARROW_CHUNK
+    names = numbered(bands or [None] * count)
+    return ImageInfo(height, width, names, dtype, planes, sequential=wide)
 
 
 def _ground_size(image: Any, y: Any, x: Any) -> tuple[float, float] | None:

@@ -127,11 +127,7 @@ def is_store(bucket: Bucket) -> bool:
 
 def create_store(bucket: Bucket) -> None:
     """Make an empty place a store. On a store, this changes nothing."""
-    if bucket.folder:
-        try:
-            bucket.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise TexsegError(f"cannot create {bucket.uri}: {error.strerror}") from None
+    bucket.make_folder()
     write_group(bucket, "", {"texseg": {"format": FORMAT}})
     write_group(bucket, "results", {})
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -92,16 +91,9 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, to a disk or an object store. It holds JSON and arrays, and no code."""
         location = Location.parse(path)
-        if location.is_local:
-            try:
-                Path(location.parent.uri).mkdir(parents=True, exist_ok=True)
-                partial = Path(f"{location.uri}.partial")
-                partial.write_bytes(self.to_bytes())
-                partial.replace(location.uri)
-            except OSError as error:
-                raise TexsegError(f"cannot write {location}: {error.strerror}") from None
-        else:
-            Bucket(location.parent).put(location.name, self.to_bytes())
+        parent = Bucket(location.parent)
+        parent.make_folder()
+        parent.put(location.name, self.to_bytes())
 
     @cached_property
     def id(self) -> str:

@@ -26,16 +26,23 @@ def remembered(settings: ImageSettings, names: set[str] = _REMEMBERED) -> dict[s
 
 
 def without_credentials(settings: S) -> S:
-    places = {name: place for name in _PLACES if (place := getattr(settings, name, None))}
-    return settings.model_copy(update={name: Location.parse(places[name]).uri for name in places})
+    return settings.model_copy(update={name: each.uri for name, each in _places(settings).items()})
+
+
+def with_full_paths(settings: S) -> S:
+    """Workers may have another working folder."""
+    paths = {name: each.uri for name, each in _places(settings).items() if each.is_local}
+    return settings.model_copy(update=paths)
+
+
+def _places(settings: object) -> dict[str, Location]:
+    return {name: Location.parse(at) for name in _PLACES if (at := getattr(settings, name, None))}
 
 
 def inherit(given: RunSettings, stored: Mapping[str, Any], model: Model | None) -> RunSettings:
     """The settings in force: those `given`, then the saved `model`'s, then the store's."""
+    given = with_full_paths(given)
     own = {name: getattr(given, name) for name in given.model_fields_set}
-    for name in _PLACES:  # workers may have another working folder
-        if own.get(name) and (place := Location.parse(own[name])).is_local:
-            own[name] = place.uri
     if given.refit or given.examples:
         own["shared"] = True
     void = _made_void(own, stored)

@@ -80,7 +80,10 @@ class Plan:
                     yield Todo(record, file, "changed")
                 elif (record.recipe, record.model) != wanted:
                     yield Todo(record, file, "other settings")
-                elif record.truth != truth_version(self.truth_of(file, record), self.settings):
+                elif truth_version(self.truth_of(file, record), self.settings) not in (
+                    None,
+                    record.truth,
+                ):
                     yield Todo(record, file, "to score")
 
     def truth_of(self, file: ImageFile, record: Record) -> ImageFile | None:

@@ -20,6 +20,7 @@ from texseg.storage.readers import ImageFile
 from texseg.tasks.engine import Call, Engine
 from texseg.tasks.examples import Lesson
 from texseg.tasks.fit import SURVEYED_PLANES, fit_sample, for_sharing, sample_stack, spread
+from texseg.tasks.inheritance import with_full_paths
 from texseg.tasks.sources import PlaneRaster, banded, calibrated, open_for, probe, series_in
 
 _VOTERS = 32  # images that decide which kind of imagery the model is for
@@ -46,6 +47,7 @@ def fit_shared(
     """
     if not lessons:
         raise TexsegError("there are no images to fit on")
+    settings = with_full_paths(settings)
     fewest, most = settings.class_range((1, len(taught)))
     if taught and not fewest <= len(taught) <= most:
         raise TexsegError(f"classes={settings.classes}, but the examples mark {len(taught)}")

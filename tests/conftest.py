@@ -175,7 +175,7 @@ def bucket(tmp_path_factory):
     ]
     flags += ["-s3", "-s3.config=s3.json", "-dir=.", "-master.volumeSizeLimitMB=64"]
     flags += ["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock", "-volume.max=32"]
-    flags += ["-master.raftHashicorp", "-master.electionTimeout=1s", "-volume.minFreeSpace=0"]
+    flags += ["-volume.minFreeSpace=0"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with (
         subprocess.Popen(["weed", "server", *flags], cwd=folder, **quiet) as server,

@@ -1,13 +1,17 @@
 """Runs over an archive, in this process."""
 
+import json
 import os
 import shutil
 from functools import partial
 
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 import xarray as xr
+from rasterio import CRS, Affine
+from rasterio.control import GroundControlPoint
 
 import texseg
 from texseg import TexsegError
@@ -88,6 +92,31 @@ def test_every_plane_and_series_is_segmented(tile, stripes, tmp_path, store):
     assert texseg.evaluate(np.vstack(stack.labels.values), np.vstack(truths))["CO"] > 99
     assert labels(store, "s.ome.tif#1").shape == (128, 256)
     assert rerun(tmp_path / "s.ome.tif", store).skipped == {"up to date": 2}
+
+
+@pytest.mark.parametrize("kind", ["north up", "rotated", "gcps"])
+def test_georeferencing_is_kept(kind, stripes, tmp_path, store):
+    crs, transform = CRS.from_epsg(32633), Affine(10, 0, 500_000, 0, -10, 4_000_000)
+    transform = transform @ Affine.rotation(30) if kind == "rotated" else transform
+    points = [GroundControlPoint(y, x, 9 * x, -9 * y, 0) for y, x in [(0, 0), (0, 99), (99, 0)]]
+    place = {"gcps": points} if kind == "gcps" else {"transform": transform}
+    path = tmp_path / "a.tif"
+    with rasterio.open(path, "w", "GTiff", 256, 128, 1, crs, dtype="uint8", **place) as file:
+        file.write(stripes()[0], 1)
+    os.utime(path, (0, 0))
+    run(path, store)
+    group = texseg.open_catalog(store).group["a.tif"]
+    result = xr.open_zarr(store, group=group, consolidated=False)
+    attrs = result.labels[result.labels.grid_mapping].attrs
+    assert CRS.from_wkt(attrs["crs_wkt"]) == crs
+    if kind == "gcps":
+        assert json.loads(attrs["gcps"])["features"][1]["geometry"]["coordinates"] == [891, 0, 0]
+    else:
+        assert Affine.from_gdal(*map(float, attrs["GeoTransform"].split())) == transform
+    if kind == "north up":
+        with rasterio.open(f'ZARR:"{store / group}":/labels') as file:
+            assert (file.crs, file.transform) == (crs, transform)
+            assert np.array_equal(file.read(1), result.labels)
 
 
 def test_an_unreadable_file_fails_alone_and_is_retried(archive, store):

@@ -50,5 +50,5 @@ def test_only_one_of_two_runs_that_start_together_gets_the_lock(bucket):
 
 def test_wrong_credentials_are_a_clear_error_that_does_not_repeat_them(bucket, archive, cli):
     status, output = cli("segment", archive, "-o", "s3://tester:guess@images/other")
-    assert status and "cannot use the store s3://images/other" in output and "guess" not in output
+    assert status and "cannot use s3://images/other" in output and "guess" not in output
     assert not obstore.list(Bucket.at(bucket).store, "other").collect()

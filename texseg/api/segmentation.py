@@ -26,7 +26,7 @@ from texseg.tasks.label import KINDS, label_tile
 from texseg.tasks.lazy import label_lazily
 from texseg.tasks.measure import Tally, describe
 from texseg.tasks.process import is_small
-from texseg.tasks.sources import Image, calibrated, open_for, preloaded, probe
+from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, probe
 from texseg.tasks.tiling import Grid
 
 
@@ -85,7 +85,9 @@ def segment(
         source = calibrated(opened if mask is None else _masked(opened, mask, item.name))
         info, grid = source.info, Grid.over(source.info, settings.tile)
         lazy = isinstance(item, ArrayImage) and hasattr(item.pixels, "dask")
-        if not lazy and (is_small(grid) or info.sequential):
+        if lazy:
+            source = banded(source)
+        elif is_small(grid) or info.sequential:
             source = preloaded(source)
         given = model is not None
         if model is None:
