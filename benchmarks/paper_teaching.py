@@ -26,7 +26,7 @@ def window(grey: Array, number: int = 0) -> Window:
 
 
 def trial(textures: list[Array], settings: MethodSettings, rng: np.random.Generator) -> list[float]:
-    """Teach all but the last texture: the shares wrong, flagged of the last, flagged of the rest."""
+    """Teach all but the last texture. The shares wrong, then flagged of it and of the rest."""
     half = min(min(texture.shape) for texture in textures) // 2
     known = len(textures) - 1
     lessons = [window(t[:half, :half], number) for number, t in enumerate(textures[:-1], 1)]

@@ -24,6 +24,11 @@ def find_classes(
     partition, curve = start(blocks, fewest, rng), []
     while len(partition) > 1:
         odds = judge.log_odds(blocks, partition)
+        if odds.min() > 0 and _core_sizes(blocks, partition.labels).min() < _SLIVER_CORE:
+            tidier = _tidy(blocks, partition, fewest)  # nothing is left to join, but slivers are
+            if len(tidier) < len(partition):
+                partition = tidier
+                continue
         curve.append((len(partition), float(odds.min())))
         if len(partition) <= (most if odds.min() > 0 else fewest):
             break
@@ -53,10 +58,14 @@ def _tidy(blocks: Blocks, partition: Partition, fewest: int) -> Partition:
     labels = relabel(blocks, partition, np.arange(len(partition)))
     if len(np.unique(labels)) < fewest:
         return partition
-    cores = np.bincount(labels[in_core(blocks, labels)], minlength=len(partition))
+    cores = _core_sizes(blocks, labels)
     present = np.unique(labels)
     weakest = present[np.lexsort((np.bincount(labels)[present], cores[present]))[0]]
     solid = present[present != weakest] if cores[weakest] < _SLIVER_CORE else present
     if len(solid) >= fewest and not np.isin(labels, solid).all():
         labels = np.where(np.isin(labels, solid), labels, relabel(blocks, partition, solid))
     return retrain(blocks, labels, partition)
+
+
+def _core_sizes(blocks: Blocks, labels: Integers) -> Integers:
+    return np.bincount(labels[in_core(blocks, labels)], minlength=labels.max() + 1)

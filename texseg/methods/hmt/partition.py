@@ -50,14 +50,11 @@ class Partition:
         return np.stack([tree.likelihoods for tree in self.trees])
 
 
-def train(blocks: Blocks, labels: Integers, samples: Mask, before: list[Tree | None]) -> Partition:
-    """Train each class on its `samples`, starting from the tree that it had `before`."""
-    trees = [_train_tree(blocks, *pair) for pair in zip(samples, before, strict=True)]
+def pixel_likelihoods(blocks: Blocks, samples: Mask) -> Floats:
+    """`(class, block)`, under the densities of values and patterns in each class's `samples`."""
     flat = blocks.histograms.reshape(len(blocks), -1)
     counts = (samples.astype(np.float32) @ flat).reshape(len(samples), *blocks.histograms.shape[1:])
-    return Partition(
-        labels, samples, trees, pixel_tables(counts).reshape(len(samples), -1) @ flat.T
-    )
+    return pixel_tables(counts).reshape(len(samples), -1) @ flat.T
 
 
 def retrain(blocks: Blocks, labels: Integers, before: Partition) -> Partition:
@@ -66,7 +63,10 @@ def retrain(blocks: Blocks, labels: Integers, before: Partition) -> Partition:
     members = labels == np.arange(len(kept))[:, None]
     cores = members & in_core(blocks, labels)
     samples = np.where(cores.sum(axis=1, keepdims=True) >= _MIN_CORE, cores, members)
-    return train(blocks, labels, samples, [before.trees[k] for k in kept])
+    trees = [
+        _train_tree(blocks, one, before.trees[k]) for one, k in zip(samples, kept, strict=True)
+    ]
+    return Partition(labels, samples, trees, pixel_likelihoods(blocks, samples))
 
 
 def relabel(blocks: Blocks, partition: Partition, allowed: Integers) -> Integers:
@@ -83,9 +83,8 @@ def in_core(blocks: Blocks, labels: Integers) -> Mask:
     return core
 
 
-def _train_tree(blocks: Blocks, sample: Mask, before: Tree | None) -> Tree:
-    if before and np.count_nonzero(sample ^ before.trained_on) <= _RETRAIN_SHARE * sample.sum():
+def _train_tree(blocks: Blocks, sample: Mask, before: Tree) -> Tree:
+    if np.count_nonzero(sample ^ before.trained_on) <= _RETRAIN_SHARE * sample.sum():
         return before
-    start = before.model if before else None
-    model = blocks.train(np.flatnonzero(sample), _ITERATIONS, start, _TRAINING_TREES)
+    model = blocks.train(np.flatnonzero(sample), _ITERATIONS, before.model, _TRAINING_TREES)
     return Tree(model, sample, hmt.log_likelihoods(blocks.trees, model)[0].sum(axis=(0, 1)))

@@ -7,7 +7,7 @@ from texseg.arrays import Floats
 from texseg.clustering.fuzzy import fuzzy_c_means, possibilistic_c_means
 from texseg.clustering.kmeans import seed_centres
 from texseg.methods.hmt.blocks import Blocks
-from texseg.methods.hmt.partition import Partition, train
+from texseg.methods.hmt.partition import Partition, Tree, pixel_likelihoods
 from texseg.models import hmt
 
 _GLOBAL_ITERATIONS = 4
@@ -20,19 +20,20 @@ _TYPICAL = 0.5  # the share of a class's highest typicality that a training bloc
 
 def first_partition(blocks: Blocks, count: int, rng: np.random.Generator) -> Partition:
     """Up to `count` classes by fuzzy c-means, trained on the blocks that PCM finds typical."""
-    points = _describe(blocks, rng)
+    model = blocks.train(np.arange(len(blocks)), _GLOBAL_ITERATIONS)
+    points = _describe(blocks, model, rng)
     centres = fuzzy_c_means(points, seed_centres(points, count, rng), _FCM_ITERATIONS)
     typicality = possibilistic_c_means(points, centres, iterations=0)
     kept, labels = np.unique(typicality.argmax(axis=0), return_inverse=True)
     own = typicality[kept] * (labels == np.arange(len(kept))[:, None])
-    return train(
-        blocks, labels, own >= _TYPICAL * own.max(axis=1, keepdims=True), [None] * len(kept)
-    )
+    typical = own >= _TYPICAL * own.max(axis=1, keepdims=True)
+    # Histograms are enough for the first relabelling, so all share the global tree till then.
+    shared = Tree(model, np.zeros(len(blocks), bool), np.zeros(len(blocks), np.float32))
+    return Partition(labels, typical, [shared] * len(kept), pixel_likelihoods(blocks, typical))
 
 
-def _describe(blocks: Blocks, rng: np.random.Generator) -> Floats:
+def _describe(blocks: Blocks, model: Floats, rng: np.random.Generator) -> Floats:
     """Each neighbourhood, on the axes along which the sample varies most and neighbours least."""
-    model = blocks.train(np.arange(len(blocks)), _GLOBAL_ITERATIONS)
     levels = hmt.log_likelihoods(blocks.trees, model, len(blocks.trees))
     subtrees = np.stack([level.sum(axis=1) for level in levels])
     by_level = -np.diff(subtrees, axis=0, append=0)
