@@ -12,12 +12,15 @@ from texseg.mosaics import layout, smooth_noise
 
 SIDE = 512  # of a procedural texture
 ZOOMS = {"plain": (1, 1), "varied": (0.5, 1.6), "alike": (0.4, 1.2), "coarse": (0.7, 2)}
-FOLD_SHARE = 0.25
+FOLD_SHARE = 0.3
 
 
-def read_textures(folder):
-    """Every PNG below `folder`, in order of name."""
-    return [Image.open(path).copy() for path in sorted(Path(folder).rglob("*.png"))]
+def read_textures(folder, part="all"):
+    """The PNGs below `folder`: `all`, every fourth (`held`), or the others (`kept`)."""
+    paths = sorted(Path(folder).rglob("*.png"))
+    held = paths[1::4]
+    chosen = {"all": paths, "held": held, "kept": [path for path in paths if path not in held]}
+    return [Image.open(path).copy() for path in chosen[part]]
 
 
 def log_uniform(rng, low, high):
@@ -88,10 +91,14 @@ def cut(texture, shape, zoom, angle, rng):
     return np.asarray(part, np.float32).reshape(height, width, -1)
 
 
-def folded(texture):
-    """The texture among its mirror images, as in veneer or a stitched backdrop."""
+def folded(texture, rng):
+    """The texture among its mirror images, as in herringbone, veneer or a stitched backdrop."""
+    if rng.random() < 0.5:  # most grains run along an axis, where a fold would not show
+        side = int(min(texture.size) / 1.42)
+        turned = cut(texture, (side, side), 1, rng.uniform(0, np.pi), rng)
+        texture = Image.fromarray(turned.squeeze().astype(np.uint8))
     pixels = np.asarray(texture)
-    widths = [(n // 2, n // 2) for n in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
+    widths = [(n, 0) for n in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
     return Image.fromarray(np.pad(pixels, widths, mode="symmetric"))
 
 
@@ -210,11 +217,11 @@ class Studio:
         slant = np.sqrt(2) if angle is None else abs(np.cos(angle)) + abs(np.sin(angle))
         needed = slant * max(max(patches[box].shape) for box in boxes)
         fold = rng.random() < FOLD_SHARE
-        zoom = max(zoom, needed / (min(texture.size) * (1 + fold)))
+        zoom = max(zoom, needed / (min(texture.size) * (1.4 if fold else 1)))
         if zoom < 0.9:
             size = [int(np.ceil(n * zoom)) + 2 for n in texture.size]
             texture, zoom = texture.resize(size, Image.Resampling.HAMMING), 1.0
-        texture = folded(texture) if fold else texture
+        texture = folded(texture, rng) if fold else texture
         values, places = [], []
         for index, box in enumerate(boxes):
             inside = patches[box] == index + 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from texseg.arrays import Floats, Integers
 from texseg.methods.auto import network
-from texseg.methods.auto.smoothing import mean_field
+from texseg.methods.auto.smoothing import likeliest, mean_field
 
 TEMPERATURE = 4  # a discriminant overstates its certainty about this much
 OUTLIER = 0.02  # added to each probability, so that no cell can outvote all its neighbours
@@ -50,5 +50,4 @@ def cell_beliefs(probabilities: Floats, weight: Floats, stretch: float) -> Float
 
 def cell_labels(probabilities: Floats, weight: Floats, stretch: float) -> Integers:
     """The likeliest class of each cell, from 0, and -1 where there is no data."""
-    best = cell_beliefs(probabilities, weight, stretch).argmax(axis=0)
-    return np.where(weight > 0, best, -1).astype(np.int32)
+    return likeliest(cell_beliefs(probabilities, weight, stretch), weight)

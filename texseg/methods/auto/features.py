@@ -72,6 +72,12 @@ class Encoder:
         sizes = [place.stop - place.start for place in self.kinds.values()]
         return np.repeat(np.array([by_kind.get(kind, 0) for kind in KINDS], np.float32), sizes)
 
+    @cached_property
+    def by_kind(self) -> tuple[Floats, Floats]:
+        """`(d, kind)` matrices that take the sum and the mean of each kind of feature."""
+        sums = np.stack([self.gains({kind: 1}) for kind in KINDS], axis=1)
+        return sums, sums / np.maximum(sums.sum(axis=0), 1)
+
     def encode(self, window: Window) -> Encoding:
         cell, kinds = self.cell, self.kinds
         planes, valid = self.channels.of(window), window.valid
@@ -165,7 +171,7 @@ def _drop_phases(values: Floats) -> Floats:
     mean, *waves = (values[..., n:count:5] for n in range(5))
     total = mean + np.float32(2 * ENERGY_FLOOR)
     first, second = (np.sqrt(waves[n] ** 2 + waves[n + 1] ** 2) / total for n in (0, 2))
-    scales = np.stack([np.log(total), 4 * first, 2 * second], axis=-1).reshape(
+    scales = np.stack([np.log(total), 6 * first, 1.3 * second], axis=-1).reshape(
         *values.shape[:2], -1
     )
     return np.concatenate([scales, values[..., count:]], axis=-1)

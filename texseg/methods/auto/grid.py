@@ -72,7 +72,7 @@ class Discriminant:
     slopes: Floats
     covariance: Floats
 
-    @property
+    @cached_property
     def offsets(self) -> Floats:
         return np.asarray(-0.5 * (self.slopes * self.means).sum(axis=1))
 

@@ -45,7 +45,7 @@ BORDER_GAINS = {
 }
 POWERS = {"difference": 0.28, "size": 0.24, "share": -0.24}
 OWN_SHARE = 0.28  # of the threshold that follows the image's own strongest borders
-THRESHOLD, DETAIL_RANGE = 2.0, 0.6
+THRESHOLD, DETAIL_RANGE = 2.3, 0.6
 CONTEXT = 5.0  # cells: the wider surroundings, which tell like patches of different regions apart
 CRITERION = "log cost of the next join"
 

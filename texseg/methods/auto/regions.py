@@ -1,4 +1,4 @@
-"""Find the classes on a grid: over-segment it, then merge what the judge takes for one texture."""
+"""Find textures: over-segment the grid, then merge what a trained judge takes for one texture."""
 
 from collections.abc import Callable
 from itertools import pairwise, product
@@ -7,24 +7,26 @@ import numpy as np
 from scipy import linalg
 
 from texseg.arrays import Floats, Integers
-from texseg.methods.auto.evidence import pair_evidence
-from texseg.methods.auto.grid import Box, Grid, discriminant, renumber, with_ridge
-from texseg.methods.auto.classifier import cell_beliefs, soften
 from texseg.methods.auto import network
+from texseg.methods.auto.classifier import cell_beliefs, soften
+from texseg.methods.auto.evidence import pair_evidence
 from texseg.methods.auto.features import FINE
 from texseg.methods.auto.finding import Curve, Finding
+from texseg.methods.auto.grid import Box, Grid, discriminant, renumber, with_ridge
 from texseg.methods.auto.sheet import Sheet
+from texseg.methods.auto.smoothing import likeliest
 from texseg.methods.auto.ward import ward_regions
 
-# The log-odds that each pair of regions is one texture, from the labels, the pairs and the evidence.
+# From a grid, its labels, pairs of them and their evidence: the log-odds that each is one texture.
 Judge = Callable[[Grid, Integers, Integers, Floats], Floats]
 
-LAG = 3
-DIMENSIONS = 12
-REGION_CELLS = 110
-PIECE = 80  # cells: the side of the largest grid that is self-trained in one piece
-PACE = 0.6
-BIAS, DETAIL_RANGE = 0.5, 7.0  # log-odds
+LAG = 3  # cells this far apart share a class, but no pixels
+DIMENSIONS = 12  # of the metric for the first regions
+FIRST_REGIONS, REGION_CELLS = 6, 110  # there are this many, and one more for so many cells
+PIECE = 80  # cells: the side of the largest grid that is self-trained whole
+PACE = 0.6  # a round merges the pairs whose log-odds are at least this share of the best
+LIKELY, CERTAIN = 4.0, 8.0  # log-odds: always enough for a round; enough to chain merges in it
+BIAS, DETAIL_RANGE = 0.5, 7.0  # added to the judge's log-odds; taken from them at `detail=1`
 CRITERION = "log-odds that the two likest classes are one"
 
 
@@ -44,68 +46,68 @@ def find_textures(sheet: Sheet, limits: tuple[int, int]) -> Finding:
 def merge_regions(
     grid: Grid, boxes: list[Box], judge: Judge, limits: tuple[int, int]
 ) -> tuple[Integers, Curve]:
-    """Label the grid, whose windows lie in `boxes`: each piece by itself, and then all together."""
+    """Label a grid whose windows lie in `boxes`: each piece by itself, and then all together."""
     pieces = [piece for box in boxes for piece in _pieces(box) if grid.weight[piece].any()]
     if len(pieces) == 1:
-        return merge(grid, oversegment(grid, limits[0]), judge, limits)
+        return _merge(grid, _oversegment(grid, limits[0]), judge, limits, retrain=True)
     labels = np.full(grid.weight.shape, -1, np.int32)
     fewest = -(-limits[0] // len(pieces))
     for piece in pieces:
         part = grid.cut(piece)
-        found = merge(part, oversegment(part, fewest), judge, (fewest, part.weight.size))[0]
+        found, _ = _merge(
+            part, _oversegment(part, fewest), judge, (fewest, part.weight.size), retrain=True
+        )
         labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
-    return merge(grid, labels, judge, limits, retrain=False)
+    return _merge(grid, labels, judge, limits, retrain=False)
 
 
 def _pieces(box: Box) -> list[Box]:
     sides = []
     for side in box:
-        cuts = np.linspace(
-            side.start, side.stop, -((side.start - side.stop) // PIECE) + 1, dtype=int
-        )
-        sides.append([slice(*ends) for ends in pairwise(cuts.tolist())])
+        count = -((side.start - side.stop) // PIECE)
+        cuts = np.linspace(side.start, side.stop, count + 1, dtype=int).tolist()
+        sides.append([slice(*ends) for ends in pairwise(cuts)])
     return list(product(sides[0], sides[1]))
 
 
-def oversegment(grid: Grid, fewest: int) -> Integers:
+def _oversegment(grid: Grid, fewest: int) -> Integers:
     """Small regions, in the metric in which nearby cells differ least against cells at large."""
     features, weight = grid.features, grid.weight
-    pairs = ((np.s_[LAG::2, ::2], np.s_[:-LAG:2, ::2]), (np.s_[::2, LAG::2], np.s_[::2, :-LAG:2]))
+    lags = ((np.s_[LAG::2, ::2], np.s_[:-LAG:2, ::2]), (np.s_[::2, LAG::2], np.s_[::2, :-LAG:2]))
     changes = np.concatenate(
-        [(features[p] - features[q])[weight[p] * weight[q] > 0.5] for p, q in pairs]
+        [(features[p] - features[q])[weight[p] * weight[q] > 0.5] for p, q in lags]
     )
     lengths = np.einsum("nd,nd->n", changes, changes) + 1e-9
     # The long changes are those across a border.
     trust = np.minimum(1, np.median(lengths) / lengths) if len(lengths) else lengths
     changes *= np.sqrt(trust)[:, None]
     within = with_ridge(changes.T @ changes / max(2 * trust.sum(), 1))
-    size = len(within)
-    axes = linalg.eigh(
-        grid.scatter, within, subset_by_index=(size - DIMENSIONS, size - 1), check_finite=False
-    )[1]
-    count = max(int(6 + weight.sum() / REGION_CELLS), fewest)
+    leading = (len(within) - DIMENSIONS, len(within) - 1)
+    axes = linalg.eigh(grid.scatter, within, subset_by_index=leading, check_finite=False)[1]
+    count = max(int(FIRST_REGIONS + weight.sum() / REGION_CELLS), fewest)
     labels = ward_regions(features @ axes.astype(np.float32), weight, count)
-    return self_train(grid, self_train(grid, labels, fewest), fewest)
+    return _self_train(grid, _self_train(grid, labels, fewest), fewest)
 
 
-def self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
+def _self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
     """Label again by discriminants learnt from `labels`, unless under `fewest` would be left."""
+    if labels.max() == 0:
+        return labels
     fitted = discriminant(grid, labels)
-    scores = fitted.slopes @ grid.rows.T + fitted.offsets[:, None]
-    belief = cell_beliefs(
-        soften(scores.reshape(-1, *labels.shape)), grid.weight, grid.controls.stretch
-    )
-    sizes = np.bincount(belief.argmax(axis=0).ravel(), grid.weight.ravel(), len(belief))
+    scores = (fitted.slopes @ grid.rows.T + fitted.offsets[:, None]).reshape(-1, *labels.shape)
+    belief = cell_beliefs(soften(scores), grid.weight, grid.controls.stretch)
+    found = likeliest(belief, grid.weight)
+    sizes = np.bincount(found.ravel() + 1, grid.weight.ravel(), len(belief) + 1)[1:]
     kept = sizes >= min(grid.controls.fewest_cells, sizes.max())
     if kept.sum() < fewest:
         return labels
-    return renumber(np.where(labels < 0, -1, belief[kept].argmax(axis=0)))
+    return found if kept.all() else renumber(likeliest(belief[kept], grid.weight))
 
 
-def merge(
-    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int], retrain: bool = True
+def _merge(
+    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int], *, retrain: bool
 ) -> tuple[Integers, Curve]:
-    """Merge the likeliest pairs, neighbours first, until none is likely and the count is in `limits`."""
+    """Merge in rounds, neighbours first, until no pair is likely and the count is in `limits`."""
     fewest, most = limits
     curve = []
     distant = False
@@ -119,15 +121,22 @@ def merge(
         curve.append((count, best))
         if best <= 0 and count <= most:
             break
-        target = np.append(np.arange(count, dtype=np.int32), np.int32(-1))
-        used: set[int] = set()
-        allowed = count - fewest if best > 0 else (count - most) // 4 + 1
-        for pair in np.argsort(-odds)[: np.count_nonzero(odds >= min(PACE * best, best / PACE))]:
-            a, b = pairs[pair]
-            if a not in used and b not in used and len(used) < 2 * allowed:
-                target[a] = b
-                used |= {a, b}
-        labels = renumber(target[labels])
+        allowed = count - fewest if best > 0 else (count - most + 3) // 4
+        labels = renumber(_joins(pairs, odds, count, allowed)[labels])
         if retrain:
-            labels = self_train(grid, labels, fewest)
+            labels = _self_train(grid, labels, fewest)
     return labels, curve
+
+
+def _joins(pairs: Integers, odds: Floats, count: int, allowed: int) -> Integers:
+    """The new label of each region after one round; the last entry keeps -1 as it is."""
+    target = np.append(np.arange(count, dtype=np.int32), np.int32(-1))
+    enough = min(PACE * odds.max(), odds.max() / PACE, LIKELY)
+    used: set[int] = set()
+    for pair in np.argsort(-odds)[: np.count_nonzero(odds >= enough)]:
+        a, b = pairs[pair].tolist()
+        if allowed and target[a] != target[b] and (odds[pair] > CERTAIN or not used & {a, b}):
+            target[target == target[a]] = target[b]
+            used |= {a, b}
+            allowed -= 1
+    return target

@@ -16,17 +16,17 @@ from texseg.methods.auto.sheet import Sheet
 
 SIGMA = 2.0  # cells
 GAINS = {
-    **dict.fromkeys(SCALES, 0.45),
-    **dict.fromkeys(PATTERNS, 0.7),
-    "chroma energy": 0.6,
-    "lightness": 0.6,
-    "chroma": 0.6,
-    "palette": 0.06,
-    "contrast": 0.12,
+    **dict(zip(SCALES, (0.48, 0.46, 0.46, 0.28), strict=True)),
+    **dict.fromkeys(PATTERNS, 0.55),
+    "chroma energy": 0.32,
+    "lightness": 0.85,
+    "chroma": 0.85,
+    "palette": 0.05,
+    "contrast": 0.18,
 }
 CENTRES, POINTS, RUNS = 32, 2500, 15
-SIZE_POWER = 0.25  # 1 would be Ward's linkage, and 0 the centroid's
-THRESHOLD, DETAIL_RANGE = -1.6, 1.2  # on the log of the cost of a join
+SIZE_POWER = 0.17  # 1 would be Ward's linkage, and 0 the centroid's
+THRESHOLD, DETAIL_RANGE = -0.9, 1.2  # on the log of the cost of a join
 CRITERION = "log cost of the next join"
 
 

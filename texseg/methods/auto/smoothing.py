@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from texseg.arrays import Floats
+from texseg.arrays import Floats, Integers
 from texseg.compiled import kernel
 
 
@@ -56,6 +56,19 @@ def mean_field(
         unary, np.ascontiguousarray(weight * np.float32(strength)), gaussian(sigma), sweeps, belief
     )
     return belief
+
+
+@kernel
+def likeliest(belief: Floats, weight: Floats) -> Integers:
+    """The first axis's argmax, and -1 where there is no weight."""
+    labels, best = np.zeros(weight.shape, np.int32), belief[0].copy()
+    for k in range(len(belief)):
+        for y in range(weight.shape[0]):
+            for x in range(weight.shape[1]):
+                label = np.int32(k) if belief[k, y, x] > best[y, x] else labels[y, x]
+                labels[y, x] = label if weight[y, x] > 0 else np.int32(-1)
+                best[y, x] = belief[k, y, x] if belief[k, y, x] > best[y, x] else best[y, x]
+    return labels
 
 
 @kernel
