@@ -73,7 +73,7 @@ def provenance(
         "name": file.name,
         "source": file.uri,
         "series": series,
-        "band_files": {band: part.uri for band, part in file.bands},
+        "band_files": [[band, part.uri] for band, part in file.bands],
         "fingerprint": file.fingerprint,
         "settings": remembered(settings) | {"method": model.method},
         "version": __version__,

@@ -13,7 +13,7 @@ from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.arrays import ChunkedArray, read_group
 from texseg.storage.bucket import Bucket
-from texseg.storage.readers import ImageInfo, Location, Source, open_source
+from texseg.storage.readers import ImageFile, ImageInfo, Location, Source, open_source
 from texseg.storage.readers.finding import locate, scene_file
 from texseg.storage.readers.stored import Plane
 
@@ -71,7 +71,7 @@ class Result:
         try:
             self._array("image")
         except FileNotFoundError:
-            return reopen(self.attrs)
+            return open_source(*origin(self.attrs))
 
         def read(plane: Plane, rows: slice, columns: slice) -> Window:
             at = (plane, rows, columns)
@@ -80,18 +80,18 @@ class Result:
         return Source(replace(self.info, sequential=False), read)
 
 
-def reopen(attrs: dict[str, Any]) -> Source:
-    """Open the file that a result's attributes name, as it was opened then."""
+def origin(attrs: dict[str, Any]) -> tuple[ImageFile, int, ReadSettings]:
+    """The file, series and settings that give the pixels which a result's attributes describe."""
     source, fingerprint = attrs["source"], attrs["fingerprint"]
     try:
-        parts = [(band, locate(uri)) for band, uri in attrs["band_files"].items()]
+        parts = [(band, locate(uri)) for band, uri in attrs["band_files"]]
         file = scene_file(attrs["name"], Location(source), parts) if parts else locate(source)
     except TexsegError as error:
-        raise TexsegError(f"the store holds no pixels, and {error}") from None
-    if not parts and not fingerprint.startswith(file.fingerprint):
-        raise TexsegError(f"the store holds no pixels, and {source} has changed; segment it again")
+        raise TexsegError(f"the result holds no pixels, and {error}") from None
+    if not fingerprint.startswith(file.fingerprint):
+        raise TexsegError(f"the result holds no pixels, and {source} has changed; segment it again")
     used = {name: attrs["settings"].get(name) for name in ReadSettings.model_fields}
     used |= {"bands": [int(band) if band.isdigit() else band for band in attrs["bands"]]}
     used |= {"mask": None, "invert_mask": None}  # the labels already show what was left out
     settings = ReadSettings(**{name: value for name, value in used.items() if value is not None})
-    return open_source(file, attrs["series"], settings)
+    return file, attrs["series"], settings
