@@ -13,6 +13,7 @@ from rasterio.transform import GCPTransformer
 from rasterio.warp import transform_geom
 
 from texseg.arrays import Array
+from texseg.errors import TexsegError
 from texseg.storage.exports.regions import trace
 from texseg.storage.exports.result import Result, spans
 from texseg.storage.readers import ImageInfo
@@ -62,7 +63,12 @@ def _features(result: Result) -> Iterator[dict[str, Any]]:
         placed = _placed(shapely.segmentize(polygons, _STRAIGHT) if crs else polygons, result.info)
         geometries = [json.loads(text) for text in shapely.to_geojson(placed)]
         if crs and geometries:
-            geometries = transform_geom(crs, "EPSG:4326", geometries, precision=9)
+            try:
+                geometries = transform_geom(crs, "EPSG:4326", geometries, precision=9)
+            except Exception as error:  # rasterio does not export the class of GDAL's errors
+                raise TexsegError(
+                    "its CRS does not convert to longitude and latitude; export it as gpkg"
+                ) from error
         for number, area, geometry in zip(numbers.tolist(), areas, geometries, strict=True):
             name, colour = classes[number]["name"], classes[number]["colour"]
             properties = {"class": number, "name": name, "colour": colour, "pixels": int(area)}

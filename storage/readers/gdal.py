@@ -1,7 +1,7 @@
 """Read GeoTIFF, JPEG 2000 and VRT through rasterio."""
 
 import math
-import warnings
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from contextvars import copy_context
@@ -11,28 +11,33 @@ from typing import Any, BinaryIO
 import numpy as np
 import rasterio
 from rasterio.enums import MaskFlags
-from rasterio.errors import NotGeoreferencedWarning
 
 from texseg.methods.base import Window
 from texseg.storage.readers.geo import georeference, ground_size
 from texseg.storage.readers.info import ImageInfo, numbered
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import CMYK, RGB, Plane, Series, Stored, check_claim, check_whole
+from texseg.storage.readers.stored import (
+    BEST_RATIO,
+    CMYK,
+    RGB,
+    Plane,
+    Series,
+    Stored,
+    check_claim,
+    check_whole,
+)
 
-# Pictures are not meant to have georeferencing.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-
-CACHE_BYTES = 128 << 20  # GDAL's own choice is a twentieth of the machine's memory
 _CONFIG = {
-    "GDAL_CACHEMAX": CACHE_BYTES,
+    "GDAL_CACHEMAX": 128 << 20,  # GDAL's own choice is a twentieth of the machine's memory
     "GDAL_NUM_THREADS": "1",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that path does not notice a truncated file
     "GDAL_VRT_ENABLE_PYTHON": "NO",
     "VRT_SHARED_SOURCE": "NO",  # a band file shared by two handles is not safe under threads
 }
 # The most samples that a byte of each format can stand for. Deflate stops at 1032 to 1, and JPEG
-# spends a bit on each block; the others can hold a constant image in next to nothing.
-_SAMPLES_A_BYTE = {"PNG": 1032, "JPEG": 2048, "BMP": 256, "JP2OpenJPEG": 1 << 20, "GTiff": 1 << 20}
+# spends a bit on each block.
+_SAMPLES_A_BYTE = {"PNG": 1032, "JPEG": 2048, "BMP": 256}
+_UNDECODED = re.compile("[\\udc80-\\udcff]")  # bytes of a path that GDAL cannot take
 _AMPLITUDES = {"complex_int16": "float32", "complex64": "float32", "complex128": "float64"}
 
 
@@ -64,17 +69,20 @@ class Handle:
         self._config = _CONFIG | {"GDAL_DISABLE_READDIR_ON_OPEN": listing}
         self._context = copy_context()  # where rasterio keeps an opener
         options: dict[str, Any] = {"overview_level": level - 1} if level else {}
-        if not location.is_local:
+        path = location.uri
+        if not location.is_local or _UNDECODED.search(path):
             options["opener"] = self._fetch
-        path = location.uri if location.is_local else f"remote/{location.name}"
+            path = "opened/" + _UNDECODED.sub("_", location.name)
         self.dataset = self.call(rasterio.open, path, driver=driver, **options)
         stack.callback(self._context.run, self.dataset.close)
 
     def _fetch(self, path: str, mode: str = "rb") -> BinaryIO:
         """The file, or one beside it. rasterio also tries the opener on a name of its own."""
         location = self._file.location
-        name = path.removeprefix("remote/")
-        if name == path or (name != location.name and not self._file.companions):
+        name = path.removeprefix("opened/")
+        if name == _UNDECODED.sub("_", location.name):
+            return location.open()
+        if name == path or not self._file.companions:
             raise FileNotFoundError(path)
         return location.parent.child(name).open()
 
@@ -89,11 +97,10 @@ class Handle:
 
     def _check_size(self, depth: int) -> None:
         dataset, location = self.dataset, self._file.location
-        if dataset.driver in _SAMPLES_A_BYTE:
-            bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
-            samples = math.prod(dataset.shape) * dataset.count * bits / 8
-            least = samples / _SAMPLES_A_BYTE[dataset.driver]
-            check_claim(location, dataset.shape, least, self._file.size)
+        bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
+        samples = math.prod(dataset.shape) * dataset.count * bits / 8
+        least = samples / _SAMPLES_A_BYTE.get(dataset.driver, BEST_RATIO)
+        check_claim(location, dataset.shape, least, self._file.size)
         check_whole(location, math.prod(dataset.block_shapes[0]) * dataset.count * depth, "a block")
 
 

@@ -1,14 +1,19 @@
 """Georeferencing to and from rasterio, and the size of a pixel on the ground."""
 
 import math
+import warnings
 from typing import Any
 
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.rpc import RPC
 
 from texseg.storage.readers.info import Georeference, apply
+
+# Pictures are not meant to have georeferencing.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 _EQUATOR, _ECCENTRICITY_SQUARED = 6378137.0, 0.00669437999014  # WGS 84
 

@@ -30,8 +30,8 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
         stack.callback(_locked, root.close)
         root.set_auto_maskandscale(False)
         root.set_auto_chartostring(False)
-        if root.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
-            _check_complete(path)
+        if kind == "classic" and _is_cut_short(root, path):
+            raise ValueError("it is shorter than its header says")
         found = []
         for group in _groups(root):
             variables = {name: _variable(item, file) for name, item in group.variables.items()}
@@ -49,15 +49,21 @@ def _download(location: Location, stack: ExitStack) -> str:
     return str(path)
 
 
-def _check_complete(path: str) -> None:
-    """netCDF-C reads zeros past the end of a classic file; SciPy notices."""
+def _is_cut_short(root: Any, path: str) -> bool:
+    """netCDF-C reads zeros past a classic file's end. SciPy notices, but knows no CDF-5."""
     from scipy.io import netcdf_file
 
+    if root.data_model == "NETCDF3_64BIT_DATA":
+        needed = sum(
+            math.prod(item.shape) * item.dtype.itemsize for item in root.variables.values()
+        )
+        return bool(needed > Path(path).stat().st_size)
     with Path(path).open("rb") as stream:
         try:
             netcdf_file(stream, mmap=True).close()
         except ValueError:
-            raise ValueError("it is shorter than its header says") from None
+            return True
+    return False
 
 
 def _groups(group: Any) -> Iterator[Any]:

@@ -1,7 +1,8 @@
 """Read PNG, JPEG, WebP and BMP: through GDAL by rows, or through Pillow where it does better."""
 
+import struct
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -20,19 +21,19 @@ _PHOTO_PIXELS = 1 << 25
 
 def list_series(file: ImageFile, driver: str, stack: ExitStack) -> list[Series]:
     stream = stack.enter_context(file.location.open())
-    stored, orientation = None, 1
+    stored = None
     if driver in ("JPEG", "BMP"):
         from PIL.BmpImagePlugin import BmpImageFile
         from PIL.JpegImagePlugin import JpegImageFile
 
         # Unlike `Image.open`, these have no size limit of their own.
         photo = JpegImageFile(stream) if driver == "JPEG" else BmpImageFile(stream)
-        orientation = photo.getexif().get(_ORIENTATION, 1)
+        orientation = _orientation(photo.info.get("exif"))
         if photo.height * photo.width <= _PHOTO_PIXELS and not file.companions:
             stored = _whole(photo, file, frames=False)
     else:
         chunks = _chunks(stream, driver == "PNG")
-        orientation = _exif_orientation(chunks[b"EXIF"]) if b"EXIF" in chunks else 1
+        orientation = _orientation(chunks.get(b"EXIF"))
         if b"ACTL" in chunks or b"ANIM" in chunks:  # GDAL would read the first frame at most
             from PIL import Image
 
@@ -44,17 +45,20 @@ def list_series(file: ImageFile, driver: str, stack: ExitStack) -> list[Series]:
     info = replace(stored.info, sequential=True)
     if driver == "WEBP":
         check_whole(file.location, info.height * info.width * len(info.bands), "an image")
-    orientation = orientation if orientation in range(1, 9) else 1
     upright = replace(stored, info=info, orientation=orientation, alpha_may_be_data=False)
     return [Series([info.shape], lambda level: upright)]
 
 
-def _exif_orientation(block: bytes) -> Any:
+def _orientation(block: bytes | None) -> int:
+    """The tag in an EXIF block. Viewers show a picture as it is stored if the block is damaged."""
+    if not block:
+        return 1
     from PIL.Image import Exif
 
     exif = Exif()
-    exif.load(block)
-    return exif.get(_ORIENTATION)
+    with suppress(SyntaxError, struct.error):
+        exif.load(block)
+    return int(exif[_ORIENTATION]) if exif.get(_ORIENTATION) in range(1, 9) else 1
 
 
 def _whole(image: Any, file: ImageFile, *, frames: bool) -> Stored:

@@ -14,6 +14,7 @@ Read = Callable[[Plane, Sequence[int], slice, slice], Window]
 
 RGB = ("red", "green", "blue")
 CMYK = ("cyan", "magenta", "yellow", "black")
+BEST_RATIO = 1 << 20  # samples to a byte; only an image that is all but constant compresses more
 WHOLE_BYTES = 768 << 20  # the most that is decoded in one piece: half of a worker's memory
 
 

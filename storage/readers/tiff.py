@@ -24,7 +24,7 @@ from texseg.storage.readers.tiff_pages import Pages, check_complete
 _AXES = {"Y": "y", "X": "x", "C": "band", "S": "band", "E": "band", "Z": "z", "T": "t"}
 _NOT_IMAGES = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
 _GEO_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # GeoTIFF's, GDAL's and RPCs
-_LONG_STRIP = 64 << 20  # bytes; GDAL can decode a longer strip a row at a time
+_LONG_STRIP = 64 << 20  # bytes; GDAL can decode a longer 8-bit strip a row at a time
 _FINEST_PRINT = 1e-5  # metres; a plain TIFF's resolution that is coarser is meant for a printer
 _LOSS = re.compile(r"invalid (page )?offset|corrupted|failed to reshape|missing \d+|failed to read")
 
@@ -49,6 +49,8 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
     try:
         opened: Any = location.uri if location.is_local else stack.enter_context(location.open())
         tiff = stack.enter_context(TiffFile(opened))
+        if _is_written_by_frame(tiff):
+            tiff = stack.enter_context(TiffFile(opened, offset=0, is_shaped=False))
         every = list(enumerate(tiff.series))
     finally:
         _complaints.reset(token)
@@ -82,6 +84,13 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
     ]
 
 
+def _is_written_by_frame(tiff: Any) -> bool:
+    """tifffile makes a series of each page that it is handed, where viewers see one stack."""
+    kinds = {(each.kind, each.name, each.shape, each.dtype, len(each)) for each in tiff.series}
+    first = tiff.series[0]
+    return len(tiff.series) > len(kinds) == 1 and (first.kind, len(first)) == ("shaped", 1)
+
+
 def _is_image(series: Any) -> bool:
     page = series.keyframe
     return not (page.is_reduced or page.is_mask or _NOT_IMAGES.fullmatch(series.name))
@@ -106,14 +115,19 @@ def _suits_gdal(tiff: Any, series: Any, file: ImageFile) -> bool:
         or unconverted
         or page.photometric == PHOTOMETRIC.CIELAB
         or page.compression == COMPRESSION.OJPEG
-        or (page.compression != 1 and math.prod(page.chunks) > _LONG_STRIP)
+        or (
+            page.compression != 1
+            and page.bitspersample in (1, 8)
+            and math.prod(page.chunks) > _LONG_STRIP
+        )
     )
 
 
 def _axes(series: Any, shape: tuple[int, ...]) -> list[str]:
     """Our names for the axes of `shape`, which counts pages and then has a page's own axes."""
-    page_axes = series.keyframe.axes
-    letters = series.axes[: len(shape) - len(page_axes)] + page_axes
+    letters, page_axes = series.axes, series.keyframe.axes
+    if shape != series.shape:
+        letters = letters[: len(shape) - len(page_axes)] + page_axes
     if letters == "QYX" and 2 * shape[2] <= min(shape[:2]):
         return guess_axes(shape)  # tifffile saves a (y, x, band) array as a page for each row
     return distinct([_AXES.get(letter, "page") for letter in letters])

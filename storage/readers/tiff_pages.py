@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from texseg.arrays import Array
+from texseg.errors import TexsegError
 from texseg.storage.readers.location import Location
-from texseg.storage.readers.stored import check_claim, check_whole
+from texseg.storage.readers.stored import BEST_RATIO, check_claim, check_whole
 
 _PLAIN_BYTES = 1 << 20  # uncompressed rows are read in pieces of this size, whatever the strips
 _CACHE_BYTES = 32 << 20
@@ -28,7 +29,7 @@ def check_complete(series: Any, location: Location) -> None:
     else:
         written = np.count_nonzero(key.databytecounts) / len(key.databytecounts)
         plain = key.size * int(np.min(key.bitspersample)) / 8 / (3 if key.is_subsampled else 1)
-        least = max(least, written * plain / _BEST_RATIOS.get(key.compression, 1 << 20))
+        least = max(least, written * plain / _BEST_RATIOS.get(key.compression, BEST_RATIO))
     check_claim(location, (key.imagelength, key.imagewidth), least, key.parent.filehandle.size)
 
 
@@ -40,7 +41,7 @@ class Pages:
         self._key = key = series.keyframe
         separate, depth, height, width, together = key.shaped
         if depth > 1:
-            raise ValueError("its tiles have three dimensions, which cannot be read")
+            raise TexsegError(f"{location} has tiles of three dimensions; save a page a plane")
         self._page_axes: str = key.axes
         self._stack_shape = _without_page(series.shape, key.shape)
         self.shape = (*self._stack_shape, *key.shape)
@@ -90,8 +91,8 @@ class Pages:
                 part = piece[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
                 row, column = max(y - top, 0), max(x - left, 0)
                 out[at, row : row + part.shape[0], column : column + part.shape[1]] = part
-        if len(columns) < right - left:  # only where the columns stand for bands
-            out = out[:, :, columns - left]
+        if out.shape[1:3] != (len(rows), len(columns)):  # an axis of the page stands for bands
+            out = out[:, rows - top][:, :, columns - left]
         if separate:
             return out[..., 0]
         return np.asarray(out[0][..., wanted.get("S", 0)])

@@ -19,7 +19,7 @@ from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import distinct, from_axes, guess_axes
 from texseg.storage.readers.info import natural_order, numbered
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import RGB, Series, Stored, check_claim, check_whole
+from texseg.storage.readers.stored import BEST_RATIO, RGB, Series, Stored, check_claim, check_whole
 from texseg.storage.readers.variables import Variable, list_variables
 
 # Files such as bioformats2raw's OME/METADATA.ome.xml lie among the groups.
@@ -121,7 +121,7 @@ def _check_size(array: Any, file: ImageFile) -> None:
     """Chunks that are all fill need not exist, but an image has some."""
     if array.ndim > 1:
         height, width = sorted(array.shape)[-2:]
-        check_claim(file.location, (height, width), array.size / 2**20, file.size)
+        check_claim(file.location, (height, width), array.size / BEST_RATIO, file.size)
         check_whole(file.location, math.prod(array.chunks) * array.dtype.itemsize, "a chunk")
 
 

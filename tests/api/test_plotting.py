@@ -30,7 +30,10 @@ def test_a_plane_is_drawn_in_its_classes_colours_with_their_names(stripes):
         texseg.plot(result, z=2)
 
 
-def test_a_stored_result_brings_its_own_image(archive, store):
+def test_the_result_of_a_file_brings_its_own_image(archive, store):
     texseg.segment_archive(archive / "a.png", store, method="hmt", classes=2, workers=0)
-    panels = texseg.plot(texseg.open_result(store, "a.png"))
-    assert [panel.get_title() for panel in panels[:3]] == ["image", "classes", "confidence"]
+    stored = texseg.open_result(store, "a.png")
+    for result in (stored, texseg.segment(archive / "a.png", method="hmt", classes=2)):
+        image, classes, confidence, *_ = texseg.plot(result)
+        np.testing.assert_array_equal(image.images[0].get_array()[..., 0], stored.image[0])
+        assert (classes.get_title(), confidence.get_title()) == ("classes", "confidence")

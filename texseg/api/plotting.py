@@ -10,7 +10,9 @@ from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.methods.base import Window
 from texseg.storage.exports.display import Stretch, palette
+from texseg.storage.exports.result import origin
 from texseg.storage.in_memory import ArrayImage
+from texseg.storage.readers.lazy import open_dataset
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,7 +29,7 @@ def plot(
 
     Args:
         result: From `segment` or `open_result`. A large one is thinned as it is read.
-        image: What was segmented, as a path or an array, if the result does not hold it.
+        image: What was segmented, if it was an array or its file has moved.
         opacity: Of the classes over the image.
         **plane: The plane of a stack, such as `z=3`. The middle one if left out.
 
@@ -102,7 +104,9 @@ def _position(result: "xr.Dataset", axes: Sequence[Any], plane: dict[str, int]) 
 
 def _picture(result: "xr.Dataset", image: Any, at: tuple[int, ...], thin: slice) -> Array | None:
     if image is None and "image" not in result:
-        return None
+        if "source" not in result.attrs:
+            return None
+        image = open_dataset(*origin(result.attrs))
     image = open_image(image) if is_path(image) else image
     array = ArrayImage.of(result if image is None else image, "the image")
     shape = (*array.info.plane_shape, *array.info.shape)

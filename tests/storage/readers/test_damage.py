@@ -26,7 +26,7 @@ def pages(path, pixels):
 
 def netcdf(kind):
     return lambda path, pixels: xr.DataArray(pixels.astype("i2"), name="a").to_netcdf(
-        path, format=kind
+        path, format=kind, engine="netcdf4"
     )
 
 
@@ -39,6 +39,7 @@ WRITERS = {
     "imagej.tif": lambda path, pixels: tifffile.imwrite(path, pixels, imagej=True),
     "a.ome.tif": tifffile.imwrite,
     "classic.nc": netcdf("NETCDF3_CLASSIC"),
+    "cdf5.nc": netcdf("NETCDF3_64BIT_DATA"),
     "hdf.nc": netcdf("NETCDF4"),
 }
 
@@ -50,7 +51,9 @@ def test_a_truncated_file_is_refused_by_name(tmp_path, noise, read, name, kept):
     WRITERS[name](path, noise(5, 96, 96))
     content = path.read_bytes()
     path.write_bytes(content[: int(len(content) * kept)])
-    with pytest.raises(TexsegError, match=re.escape(name) + ".*(truncated|empty|not an image)"):
+    with pytest.raises(
+        TexsegError, match=re.escape(name) + ".*(truncated|empty|not an image|no image)"
+    ):
         read(path)
 
 

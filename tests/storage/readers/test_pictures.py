@@ -1,3 +1,6 @@
+import os
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -85,3 +88,16 @@ def test_a_jpeg_with_a_world_file_is_placed_and_notices_truncation(tmp_path, noi
     path.write_bytes(path.read_bytes()[:-500])
     with pytest.raises(ValueError, match="truncated"):
         read(path)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_damaged_exif_does_not_cost_the_picture(tmp_path, noise, read, name):
+    Image.fromarray(noise(9, 12)).save(tmp_path / name, exif=b"Exif\0\0not a TIFF header")
+    assert read(tmp_path / name)[2].shape == (9, 12)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_another_encoding_is_read(tmp_path, noise, read):
+    pixels, path = noise(9, 12), tmp_path / os.fsdecode(b"caf\xe9.png")
+    Image.fromarray(pixels).save(path)
+    np.testing.assert_array_equal(read(path)[0][0], pixels)

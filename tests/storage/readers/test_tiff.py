@@ -85,9 +85,17 @@ def test_a_thumbnail_before_the_image_is_not_a_series(path, noise, read):
     np.testing.assert_array_equal(read(path)[0][0], pixels)
 
 
-def test_bands_last_survive_being_saved_as_a_page_a_row(path, noise, read):
+def test_frames_appended_one_by_one_are_one_stack(path, noise, read):
+    frames = noise(3, 10, 12)
+    for frame in frames:
+        tifffile.imwrite(path, frame, append=True)
+    np.testing.assert_array_equal(read(path)[0][:, 0], frames)
+
+
+@pytest.mark.parametrize("metadata", [{}, {"axes": "YXC"}])
+def test_bands_last_survive_being_saved_as_a_page_a_row(path, noise, read, metadata):
     pixels = noise(30, 40, 13)
-    tifffile.imwrite(path, pixels)
+    tifffile.imwrite(path, pixels, metadata=metadata)
     np.testing.assert_array_equal(read(path, bands=[13, 2])[0], pixels.transpose(2, 0, 1)[[12, 1]])
 
 
@@ -134,3 +142,23 @@ def test_the_pages_of_a_geotiff_share_its_place_and_nodata(geotiff, noise, read)
     np.testing.assert_array_equal(found, pixels)
     np.testing.assert_array_equal(valid, pixels[:, 0] > 0)
     assert info.pixel_size == (10, 10)
+
+
+def test_an_ome_tiff_in_several_files_is_whole_or_refused(tmp_path, noise, read):
+    planes = noise(2, 10, 12)
+    places = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.ome.tif">urn:uuid:{z}'
+        "</UUID></TiffData>"
+        for z in range(2)
+    )
+    for z, plane in enumerate(planes):
+        description = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{z}"><Image ID="Image:0"><Pixels DimensionOrder="XYZCT" Type="uint8" '
+            f'SizeX="12" SizeY="10" SizeZ="2" SizeC="1" SizeT="1">{places}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{z}.ome.tif", plane, description=description, metadata=None)
+    np.testing.assert_array_equal(read(tmp_path / "0.ome.tif")[0][:, 0], planes)
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(ValueError, match=r"0\.ome\.tif is damaged"):
+        read(tmp_path / "0.ome.tif")
