@@ -24,7 +24,11 @@ REACH = 7 * BLOCK + _LONGEST  # pooling, opening and smoothing
 _RIDGE = 0.015**2  # the least variance of a statistic within a class
 _DOUBT = 0.1  # a further variance, shared out over the blocks that a class was learnt from
 _USUAL = 0.9  # the quantile of a class's own squared distances that sizes its ellipsoid
-_LIMIT = 2.1  # times that, a neighbourhood is outside
+# A class learnt from one crop needs room to drift. One learnt from many has shown its range, and
+# holds strays from other classes. Between these numbers of blocks, the next two values slide.
+_SEEN = (600, 2000)
+_LIMITS = (2.1, 1.1)  # times the usual squared distance, a neighbourhood is outside
+_KEPT = (1.0, 0.9)  # the share of its blocks, nearest first, that shape the ellipsoid
 _FEW = 20  # an ellipsoid learnt from this many blocks is twice as generous
 # A block on the edge of a very strange region is far out though little of it is strange. If half of
 # it is, its squared distance is this share of the next block's.
@@ -57,18 +61,30 @@ def describe(planes: Floats, cover: Floats) -> Floats:
 
 def learn_ellipsoids(groups: Sequence[Floats]) -> Floats:
     """For each group of descriptions `(statistic, n)`, the affine map onto the unit ball."""
-    size = len(groups[0])
-    maps = np.empty((len(groups), size, size + 1), np.float32)
-    for affine, group in zip(maps, groups, strict=True):
-        points, count = group.astype(np.float64), group.shape[1]
-        mean = points.mean(axis=1, keepdims=True)
-        points -= mean
-        scatter = points @ points.T / count + (_RIDGE + _DOUBT / count) * np.eye(size)
-        whitening = np.linalg.inv(np.linalg.cholesky(scatter))
-        usual = max(np.quantile(((whitening @ points) ** 2).sum(axis=0), _USUAL), size / 2)
-        whitening /= np.sqrt(_LIMIT * usual * (1 + _FEW / count))
-        affine[:] = np.hstack([whitening, -whitening @ mean])
-    return maps
+    maps = []
+    for group in groups:
+        count = group.shape[1]
+        squares = _squared_lengths(_usual_ellipsoid(group), group)
+        kept = group[:, squares <= np.quantile(squares, np.interp(count, _SEEN, _KEPT))]
+        limit = np.interp(count, _SEEN, _LIMITS) * (1 + _FEW / count)
+        maps.append(_usual_ellipsoid(kept) / np.sqrt(limit))
+    return np.array(maps, np.float32)
+
+
+def _usual_ellipsoid(group: Floats) -> Floats:
+    size, count = group.shape
+    mean = group.mean(axis=1, keepdims=True, dtype=np.float64)
+    points = group - mean
+    scatter = points @ points.T / count + (_RIDGE + _DOUBT / count) * np.eye(size)
+    whitening = np.linalg.inv(np.linalg.cholesky(scatter))
+    usual = max(float(np.quantile(((whitening @ points) ** 2).sum(axis=0), _USUAL)), size / 2)
+    affine: Floats = np.hstack([whitening, -whitening @ mean]) / np.sqrt(usual)
+    return affine
+
+
+def _squared_lengths(affine: Floats, points: Floats) -> Floats:
+    lengths: Floats = ((affine[:, :-1] @ points + affine[:, -1:]) ** 2).sum(axis=0)
+    return lengths
 
 
 def flag(descriptions: Floats, ellipsoids: Floats) -> Mask:
@@ -76,7 +92,7 @@ def flag(descriptions: Floats, ellipsoids: Floats) -> Mask:
     points = descriptions.reshape(len(descriptions), -1)
     nearest = np.full(points.shape[1], np.inf, np.float32)
     for affine in ellipsoids:
-        nearest = np.minimum(nearest, ((affine[:, :-1] @ points + affine[:, -1:]) ** 2).sum(axis=0))
+        nearest = np.minimum(nearest, _squared_lengths(affine, points))
     # A block is cleared by any known neighbourhood that holds it. Along a border all of those are
     # mixtures, so a block must also lie near a region that is wider than such a strip.
     grid = nearest.reshape(descriptions.shape[1:])
