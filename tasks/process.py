@@ -73,8 +73,9 @@ def begin(run: RunContext, job: Job) -> Result | tuple[Layout, set[str]]:
     with source:
         info, path = source.info, group_path(job.attempt, run.token)
         copy = path if run.settings.pixels else None
-        layout = Layout(run, job, info, Grid.over(info, run.settings.tile), path, copy)
-        if is_small(layout.grid):
+        grid = Grid.for_labelling(info, run.settings, run.settings.method)
+        layout = Layout(run, job, info, grid, path, copy)
+        if is_small(grid):
             return _process_whole(layout, preloaded(source), timings)
     return _start_or_resume(layout)
 

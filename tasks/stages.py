@@ -158,5 +158,5 @@ def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
     if record.attempt or record.error == WorkerDied.CAUSE:
         return False  # it may end the process that it runs in
     with suppress(TexsegError, OSError), open_for(file, record.series, settings) as source:
-        return is_small(Grid.over(source.info, settings.tile))
+        return is_small(Grid.for_labelling(source.info, settings, settings.method))
     return True

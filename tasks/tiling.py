@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from texseg.settings import ImageSettings, RunSettings
 from texseg.storage.readers import ImageInfo
 
 CHUNK = 512  # zstd writes nine times as fast in chunks of this side as in chunks of 128
@@ -50,10 +51,15 @@ class Grid:
     side: int
 
     @classmethod
+    def for_labelling(cls, info: ImageInfo, settings: ImageSettings, method: str) -> Self:
+        features = isinstance(settings, RunSettings) and bool(settings.keep)
+        load = len(info.bands) * (2 if method == "ns-nsct" else 1) + 4 * features
+        return cls.over(info, settings.tile or _default_side(load))
+
+    @classmethod
     def over(cls, info: ImageInfo, side: int | None = None) -> Self:
-        """Tiles of about `side`; by default the largest that keep a worker under 1.5 GB."""
-        bands = len(info.bands)
-        side = side or (2048 if bands <= 4 else 1024 if bands <= 32 else CHUNK)
+        """Tiles of about `side`."""
+        side = side or _default_side(len(info.bands))
         step = CHUNK if side > _LARGEST_CHUNK else 1
         return cls(info.plane_shape, info.shape, -(-side // step) * step)
 
@@ -99,3 +105,8 @@ class Grid:
             for at, size in zip((row, column), self.shape, strict=True)
         )
         return Tile(tuple(plane), rows, columns)
+
+
+def _default_side(load: int) -> int:
+    """The largest tile that keeps a worker under 1.5 GB, with the work of this many bands."""
+    return 2048 if load <= 4 else 1536 if load <= 8 else 1024 if load <= 32 else CHUNK
