@@ -49,7 +49,7 @@ class Encoder:
 
     @property
     def alignment(self) -> int:
-        return max(self.cell, 2 * COARSEST_STEP)
+        return 2 * max(self.cell, COARSEST_STEP)
 
     @cached_property
     def pattern_bins(self) -> Labels:

@@ -66,7 +66,8 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         owners=classifier.owners,
         tables=tables,
         means=norms.means + grid.centre[fine],
-        precisions=norms.precisions,
+        axes=norms.axes,
+        limits=norms.limits,
     )
 
 

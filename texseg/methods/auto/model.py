@@ -42,7 +42,8 @@ class Model(MethodModel):
     owners: Integers
     tables: Floats
     means: Floats
-    precisions: Floats
+    axes: Floats
+    limits: Floats
 
     @cached_property
     def controls(self) -> Controls:
@@ -78,16 +79,15 @@ class Model(MethodModel):
         labels, confidence = refine.refine(encoding, cells, self.tables, cell)
 
         own = np.take_along_axis(probabilities, cells[None], axis=0)[0]
-        fine = features[..., : self.means.shape[1]]
-        strangeness = Norms(self.means, self.precisions).strangeness(fine, cells, weight)
-        support = local_mean(own, weight, SUPPORT_SIGMA) / (1 + strangeness**2 / 2)
+        strangeness = Norms(self.means, self.axes, self.limits).strangeness(features, cells, weight)
+        support = local_mean(own, weight, SUPPORT_SIGMA) / (1 + np.exp(2 * strangeness))
         confidence *= enlarge(support, cell)
         labels += 1
         height, width = window.valid.shape
         outputs = {
             "labels": labels,
             "confidence": np.minimum(confidence, 1, out=confidence),
-            "novel": enlarge(strangeness > 1, cell),
+            "novel": enlarge(strangeness > 0, cell),
         }
         return {name: plane[:height, :width] * window.valid for name, plane in outputs.items()}
 

@@ -1,70 +1,107 @@
-"""How far the features around each cell are from those of the class that it was given."""
+"""How far the features around each cell are from those of the class that it was given.
+
+A class is a Gaussian that is wide along a few axes, in which its texture varies from place to
+place, and equally narrow along all others. The work is done on patches of 2 × 2 cells.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from texseg.arrays import Floats, Integers
 from texseg.compiled import kernel
 from texseg.methods.auto.grid import core_weight, label_moments
-from texseg.methods.auto.smoothing import blur
+from texseg.methods.auto.smoothing import blur, local_mean
+from texseg.methods.auto.subbands import enlarge
 
-SIGMA = 2.0  # cells
-USUAL_SHARE = 0.95  # of a class's own cells, that set its limit
-ALLOWANCE = 2.0  # another piece of a known texture varies more than the piece that was seen
-POOLED_SHARE = 0.1  # of all classes' variance, which steadies that of a small class
+AXES = 8
+SIGMA, VERDICT_SIGMA = 0.7, 1.5  # patches: for the features, and then for the log distance
+RIDGE = 0.1  # as a share of the mean variance
+USUAL_SHARE = 0.8  # of a class's own patches, which set its unit of distance
+# Another piece of a known texture lies further out than the piece that was seen: by this factor,
+# and by more the fewer cells were seen.
+ALLOWANCE, FEW_CELLS = 1.3, 1000
+_FLOOR = 1e-4  # the variance of a feature in a flat class
 
 
 @dataclass(frozen=True, eq=False)
 class Norms:
-    """The `(class, d)` mean of each feature, and the weight of its squared deviation."""
+    """A deviation r from `means[k]` has the distance `(|r|² - |axes[k] r|²) / limits[k]`."""
 
     means: Floats
-    precisions: Floats
+    axes: Floats
+    limits: Floats
 
     def strangeness(self, features: Floats, labels: Integers, weight: Floats) -> Floats:
-        """For each cell, a distance from its class that exceeds 1 where the texture is new."""
-        return _weighted_squares(
-            *_residuals(features, labels, weight, self.means), labels, self.precisions
-        )
+        """For each cell, the log of its distance, which is above 0 where the texture is new."""
+        deviations, owners, core = _deviations(features, labels, weight, self.means)
+        distances = _distances(deviations, owners, self.axes) / self.limits[owners]
+        return enlarge(local_mean(np.log(np.maximum(distances, 1e-3)), core, VERDICT_SIGMA), 2)
 
 
 def fit_norms(features: Floats, labels: Integers, weight: Floats, count: int) -> Norms:
-    core = core_weight(labels, weight)
-    sizes, means, _ = label_moments(features, labels, core, count)
-    sums, totals = _residuals(features, labels, weight, means)
-    _, bias, variances = label_moments(sums / totals[..., None], labels, core, count)
-    variances += bias**2
-    variances += (
-        POOLED_SHARE
-        * (np.average(variances, axis=0, weights=sizes) + variances.mean(axis=1, keepdims=True))
-        + 1e-5
-    )
-    precisions = np.asarray(1 / variances, np.float32)
-    distances = _weighted_squares(sums, totals, labels, precisions)
-    limits = [np.quantile(np.append(distances[labels == k], 0), USUAL_SHARE) for k in range(count)]
-    limits = ALLOWANCE * np.maximum(limits, 0.5 * means.shape[1])
-    return Norms(means, np.asarray(precisions / limits[:, None], np.float32))
+    sizes, means, _ = label_moments(features, labels, core_weight(labels, weight), count)
+    deviations, owners, _ = _deviations(features, labels, weight, means)
+    depth = means.shape[1]
+    axes, limits = np.zeros((count, AXES, depth), np.float32), np.full(count, depth * _FLOOR)
+    for k in np.unique(owners[owners >= 0]):
+        own = deviations[owners == k]
+        covariance = own.T @ own / len(own)
+        wide, directions = linalg.eigh(covariance, subset_by_index=(depth - AXES, depth - 1))
+        ridge = RIDGE * np.trace(covariance) / depth + _FLOOR
+        narrow = (np.trace(covariance) - wide.sum()) / (depth - AXES) + ridge
+        axes[k] = (directions * np.sqrt(np.maximum(1 - narrow / (wide + ridge), 0))).T
+        usual = np.quantile(_distances(own[None], np.full((1, len(own)), k), axes), USUAL_SHARE)
+        limits[k] += usual * ALLOWANCE * (1 + min(FEW_CELLS / max(sizes[k], 1), 2))
+    return Norms(means, axes, limits.astype(np.float32))
 
 
-def _residuals(
+def _deviations(
     features: Floats, labels: Integers, weight: Floats, means: Floats
-) -> tuple[Floats, Floats]:
-    """Local weighted sums of the deviations from each cell's class, and the sums of the weights."""
-    core = core_weight(labels, weight)
-    deviations = means[labels]
-    deviations -= features
-    deviations *= core[..., None]
-    return blur(deviations, SIGMA), np.maximum(blur(core, SIGMA), 1e-6)
+) -> tuple[Floats, Integers, Floats]:
+    """For each patch: the local mean deviation of cells from their classes, a class, a weight."""
+    shape = (labels.shape[0] // 2, labels.shape[1] // 2)
+    sums, totals = np.zeros((*shape, means.shape[1]), np.float32), np.zeros(shape, np.float32)
+    owners = np.full(shape, -1, np.int32)
+    _sum_patches(features, labels, core_weight(labels, weight), means, sums, totals, owners)
+    sums = blur(sums, SIGMA)
+    sums /= np.maximum(blur(totals, SIGMA), 1e-6)[..., None]
+    return sums, owners, totals
 
 
 @kernel
-def _weighted_squares(sums: Floats, totals: Floats, labels: Integers, precisions: Floats) -> Floats:
-    distances = np.empty(labels.shape, np.float32)
+def _sum_patches(
+    features: Floats,
+    labels: Integers,
+    weight: Floats,
+    means: Floats,
+    sums: Floats,
+    totals: Floats,
+    owners: Integers,
+) -> None:
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
-            row, precision, total = sums[y, x], precisions[labels[y, x]], np.float32(0)
+            if labels[y, x] >= 0:
+                row, mean, total = features[y, x], means[labels[y, x]], sums[y // 2, x // 2]
+                for d in range(len(mean)):
+                    total[d] += weight[y, x] * (row[d] - mean[d])
+                totals[y // 2, x // 2] += weight[y, x]
+                owners[y // 2, x // 2] = labels[y, x]
+
+
+@kernel
+def _distances(deviations: Floats, owners: Integers, axes: Floats) -> Floats:
+    distances = np.empty(owners.shape, np.float32)
+    for y in range(owners.shape[0]):
+        for x in range(owners.shape[1]):
+            row, total = deviations[y, x], np.float32(0)
             for d in range(len(row)):
-                total += row[d] * row[d] * precision[d]
-            distances[y, x] = total / (totals[y, x] * totals[y, x])
+                total += row[d] * row[d]
+            for axis in axes[owners[y, x]]:
+                along = np.float32(0)
+                for d in range(len(row)):
+                    along += row[d] * axis[d]
+                total -= along * along
+            distances[y, x] = total
     return distances

@@ -7,12 +7,13 @@ under transposition and under rotation by 45 degrees.
 
 import numpy as np
 
-from texseg.arrays import Floats, Integers, Labels
+from texseg.arrays import Floats, Labels
 from texseg.compiled import kernel
 
 N_PATTERNS = 32
 N_CONTRASTS = 8
-_RING = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
+_STEPS = 256  # in one unit of lightness: matches closer than a step tie, whatever the rounding
+_CONTRAST_LIMITS = tuple(np.float32(2 * 1.9**n) for n in range(N_CONTRASTS - 1))
 
 
 def _templates() -> Floats:
@@ -23,9 +24,8 @@ def _templates() -> Floats:
     # A line or a corner also expects the pixel to stand out from its ring, by this much.
     relief = np.repeat([0, 0.112, 0.144], [4, 4, 8])[:, None]
     templates = np.vstack(shapes) - relief
-    return np.asarray(
-        templates / np.linalg.norm(templates - 1.5 * relief, axis=1, keepdims=True), np.float32
-    )
+    lengths = np.linalg.norm(templates - 1.5 * relief, axis=1, keepdims=True)
+    return np.asarray(templates / lengths, np.float32)
 
 
 _TEMPLATES = _templates()
@@ -35,45 +35,36 @@ FAMILIES = np.repeat(np.array([0, 1, 2, 0, 3, 4], np.uint8), [4, 4, 8] * 2)
 
 def match(plane: Floats, step: int, codes: Labels) -> None:
     """Write each pixel's codeword, plus `N_PATTERNS` times its contrast in about octaves."""
-    padded = np.pad(plane, step, mode="symmetric")
-    _match_templates(padded, _RING * step + step, step, _TEMPLATES, codes)
+    _match_templates(np.pad(plane, step, mode="symmetric"), step, _TEMPLATES * _STEPS, codes)
 
 
 @kernel
-def _match_templates(
-    padded: Floats, ring: Integers, step: int, templates: Floats, codes: Labels
-) -> None:
+def _match_templates(padded: Floats, step: int, templates: Floats, codes: Labels) -> None:
     height, width = codes.shape
-    around = np.empty((8, width), np.float32)
-    best, word = np.empty(width, np.float32), np.empty(width, np.int32)
+    # A key is the size of a match above the bits of its codeword, so one maximum finds both.
+    keys = np.empty(width, np.int32)
     for y in range(height):
-        centre = padded[y + step, step:]
-        for n in range(8):
-            neighbour, difference = padded[y + ring[n, 0], ring[n, 1] :], around[n]
-            for x in range(width):
-                difference[x] = neighbour[x] - centre[x]
+        up, level, down = padded[y], padded[y + step], padded[y + 2 * step]
+        centre = level[step:]
+        r0, r1, r2, r3 = level[2 * step :], down[2 * step :], down[step:], down
+        r4, r5, r6, r7 = level, up, up[step:], up[2 * step :]
         for x in range(width):
-            best[x], word[x] = 0, 0
+            keys[x] = 0
         for k in range(len(templates)):
-            t = templates[k]
-            t0, t1, t2, t3, t4, t5, t6, t7 = t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7]
+            t0, t1, t2, t3, t4, t5, t6, t7 = templates[k]
+            tc = t0 + t1 + t2 + t3 + t4 + t5 + t6 + t7
             for x in range(width):
-                match = (
-                    t0 * around[0, x] + t1 * around[1, x] + t2 * around[2, x] + t3 * around[3, x]
-                )
-                match += (
-                    t4 * around[4, x] + t5 * around[5, x] + t6 * around[6, x] + t7 * around[7, x]
-                )
-                better = abs(match) > best[x] + np.float32(1e-3)
-                code = np.int32(k) if match > 0 else np.int32(k + 16)
-                word[x] = code if better else word[x]
-                best[x] = abs(match) if better else best[x]
+                match = t0 * r0[x] + t1 * r1[x] + t2 * r2[x] + t3 * r3[x] - tc * centre[x]
+                match += t4 * r4[x] + t5 * r5[x] + t6 * r6[x] + t7 * r7[x]
+                word = np.int32(31 - k) if match > 0 else np.int32(15 - k)
+                key = np.int32(np.int32(np.int32(abs(match)) << 5) | word)
+                keys[x] = max(keys[x], key)
         row = codes[y]
         for x in range(width):
-            code, limit = word[x], np.float32(2)
-            for _ in range(N_CONTRASTS - 1):
-                code += np.int32(N_PATTERNS) if best[x] > limit else np.int32(0)
-                limit *= np.float32(1.9)
+            size = np.float32(keys[x] >> 5) * np.float32(1 / _STEPS)
+            code = np.int32(31 - (keys[x] & 31)) if size > 0 else np.int32(0)
+            for n in range(N_CONTRASTS - 1):
+                code += np.int32(N_PATTERNS) if size > _CONTRAST_LIMITS[n] else np.int32(0)
             row[x] = code
 
 
