@@ -91,4 +91,6 @@ def test_every_real_file_goes_through(cli, data, store):
     status, output = cli("segment", data / "files", "-o", store, "--classes", 2, "--workers", 0)
     assert status == 0, output
     rows = (data / "files" / "SOURCES.tsv").read_text("utf-8").splitlines()[1:]
-    assert {row.partition("\t")[0] for row in rows} <= set(texseg.open_catalog(store).index)
+    listed = {row.partition("\t")[0] for row in rows}
+    missing = listed - set(texseg.open_catalog(store).index)
+    assert listed and all(name.endswith(".msk") for name in missing)

@@ -113,7 +113,7 @@ def test_georeferencing_is_kept(kind, stripes, tmp_path, store):
         assert json.loads(attrs["gcps"])["features"][1]["geometry"]["coordinates"] == [891, 0, 0]
     else:
         assert Affine.from_gdal(*map(float, attrs["GeoTransform"].split())) == transform
-    if kind == "north up":
+    if kind == "north up" and rasterio.env.GDALVersion.runtime().at_least("3.12"):  # reads Zarr v3
         with rasterio.open(f'ZARR:"{store / group}":/labels') as file:
             assert (file.crs, file.transform) == (crs, transform)
             assert np.array_equal(file.read(1), result.labels)
