@@ -10,6 +10,7 @@ small state under a small and under a large parent. At the root those two chance
 
 import numpy as np
 
+from texseg.activities import activity
 from texseg.arrays import Floats
 from texseg.compiled import kernel
 from texseg.transforms.dwt import Trees
@@ -22,6 +23,7 @@ _MIN_CHANCE = 1e-3
 _MIN_LOG_ODDS = -40.0
 
 
+@activity("HMT")
 def train(trees: Trees, iterations: int, start: Floats | None = None) -> Floats:
     """Fit a model to `trees` by expectation-maximisation, from `start` if there is one."""
     energy = np.stack([level.mean(axis=(1, 2)) for level in trees], axis=1)
@@ -36,6 +38,7 @@ def train(trees: Trees, iterations: int, start: Floats | None = None) -> Floats:
     return model
 
 
+@activity("HMT")
 def log_likelihoods(trees: Trees, model: Floats, depth: int = 1) -> list[Floats]:
     """The log-likelihood of the subtree under each node of the first `depth` levels.
 
