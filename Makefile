@@ -1,7 +1,7 @@
 # Each target sets up what it needs, with uv if that is installed, and else with venv and pip.
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := "$(abspath $(VENV))"/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 ifneq ($(shell command -v uv),)
 CREATE := uv venv --quiet --allow-existing --python $(PYTHON) $(VENV)

@@ -46,8 +46,10 @@ class Writer:
         """Record images and change fields of the header, all or nothing."""
         self._append(records, header, self.state.number - self.state.base >= _SNAPSHOT_EVERY)
 
-    def tidy(self) -> None:
-        """Compact the journal, and delete all that no record names."""
+    def tidy(self, forget: Iterable[str] = ()) -> None:
+        """Compact the journal without the records to `forget`, and delete all that none names."""
+        for name in forget:
+            del self.state.records[name]
         records, bucket = self.state.records.values(), self.bucket
         attempts = {record.attempt for record in records}
         models = {record.model for record in records} | {self.state.header.model}

@@ -1,5 +1,6 @@
 """Decide what a run has to do, from the inputs and what the store already holds."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.settings import MethodSettings, RunSettings, values_of
+from texseg.settings import MethodSettings, RunSettings, settings_text, values_of
 from texseg.storage.bucket import Bucket
 from texseg.storage.journal import Record, State, is_store, read_state
 from texseg.storage.model import Model
@@ -86,6 +87,16 @@ class Plan:
                 ):
                     yield Todo(record, file, "to score")
 
+    def lost(self) -> list[str]:
+        """The images that never had a result, and whose files are gone from the disk."""
+        sources = {file.uri for file in self.files}
+        return [
+            record.name
+            for record in self.state.records.values()
+            if not (record.group or record.source in sources or "://" in record.source)
+            and not os.path.lexists(record.source)
+        ]
+
     def truth_of(self, file: ImageFile, record: Record) -> ImageFile | None:
         if not self.settings.truth:
             return None
@@ -108,12 +119,12 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
     else:
         state = idle_state(bucket, watcher.say)
     header, records = state.header, state.records.values()
-    # Settings under which nothing has ever worked are not worth inheriting.
     stored = header.settings or {}
-    if not header.model and all(each.status == "failed" and not each.group for each in records):
-        stored = {}
     model = read_saved(given.model) if given.model else None
     settings = inherit(given, stored, model)
+    now, asked = remembered(settings), given.model_fields_set
+    if inherited := {name: now[name] for name in now if name in stored and name not in asked}:
+        watcher.say(f"From the store: {settings_text(inherited)}")
     files, skipped = find_images(inputs, settings, store)
     if not files and not records:
         raise TexsegError(no_images(inputs, skipped))

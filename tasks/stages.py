@@ -97,7 +97,7 @@ def process(started: Started) -> None:
 def summarise(started: Started) -> Summary:
     """Clear the debris of this run and of earlier ones, and sum up."""
     assert started.summary
-    started.run.writer.tidy()
+    started.run.writer.tidy(forget=started.run.plan.lost())
     started.summary.seconds = time.monotonic() - started.began
     return summarise_run(started.run, started.summary)
 

@@ -169,3 +169,7 @@ def checked(kind: type[S], values: Mapping[str, Any]) -> S:
 def values_of(kind: type[BaseModel], settings: BaseModel) -> dict[str, Any]:
     """The part of `settings` that belongs to `kind`, without the defaults, as JSON values."""
     return settings.model_dump(mode="json", include=set(kind.model_fields), exclude_defaults=True)
+
+
+def settings_text(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())

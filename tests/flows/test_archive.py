@@ -190,9 +190,11 @@ def test_other_settings_need_overwrite(archive, store):
     assert texseg.open_catalog(store).classes.tolist() == [1, 1, 1]
 
 
-def test_settings_under_which_all_failed_are_not_inherited(archive, store):
-    assert len(run(archive, store, bands="9").failed) == 3
-    assert run(archive, store).done == 3
+def test_settings_that_made_no_result_are_inherited_but_may_change_freely(archive, store):
+    assert len(run(archive, store, bands="9").failed) == len(rerun(archive, store).failed) == 3
+    (archive / "b.png").unlink()
+    assert rerun(archive, store, bands=None).done == 2
+    assert texseg.open_catalog(store).status.tolist() == ["done", "done"]
 
 
 def test_namesakes_are_two_images_whose_names_never_change(stripes, save, tmp_path, store):

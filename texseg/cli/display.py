@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column, Table
 from rich.text import Text
 
+from texseg.settings import settings_text
 from texseg.tasks.progress import Summary, Watcher, bytes_text
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ def show_status(status: dict[str, Any]) -> None:
     if status["model"]:
         say(f"Shared model: {status['model']}")
     if status["settings"]:
-        say("Settings: " + ", ".join(f"{key}={value}" for key, value in status["settings"].items()))
+        say(f"Settings: {settings_text(status['settings'])}")
     for name, cause in status["failures"].items():
         say(f"failed {name}: {cause}")
     show_lines("Pending", status["pending_images"])
