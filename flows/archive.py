@@ -32,7 +32,7 @@ def segment_archive(
     """
     plan = step(stages.discover)(inputs, store, settings, watcher)
     if settings.dry_run:
-        return stages.dry_run(plan)
+        return stages.dry_run(plan, watcher)
     with stages.start(plan, watcher, client) as run:
         if plan.must_fit:
             step(stages.fit)(run)

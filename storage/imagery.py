@@ -38,17 +38,23 @@ class Imagery:
     Attributes:
         bands: Their names; a number, as text, for one that has none.
         values: The range of all but the most extreme, after any declared scale and offset.
+        faintest: The largest magnitude in the window that has the smallest, constant ones aside.
         pixel_size: In metres, if known.
     """
 
     bands: tuple[str, ...]
     encoding: str
     values: tuple[float, float]
+    faintest: float
     pixel_size: float | None
 
     @classmethod
     def of(cls, info: ImageInfo, sample: Sequence[Window]) -> Self:
-        return cls(info.bands, encoding_of(info), value_range(_probes(sample)), pixel_size_of(info))
+        each = (_probes([window]) for window in sample)
+        peaks = [float(abs(values).max()) for values in each if values.size and np.ptp(values)]
+        values = value_range(_probes(sample))
+        faintest = min(peaks, default=max(-values[0], values[1]))
+        return cls(info.bands, encoding_of(info), values, faintest, pixel_size_of(info))
 
     def choose_bands(self, name: str, info: ImageInfo, chosen: bool) -> tuple[str, ...]:
         """The image's bands that stand for these, in order: by name, or else by position.
@@ -86,7 +92,8 @@ class Imagery:
         low, high = value_range(probes) if np.ptp(probes) else (probes.flat[0],) * 2
         reach, own_reach = max(-low, high), max(-self.values[0], self.values[1])
         if encoding == self.encoding:
-            too_low = encoding in ("float", PHYSICAL) and low < high and reach < own_reach / 64
+            floor = min(own_reach / 64, self.faintest / 4)
+            too_low = encoding in ("float", PHYSICAL) and low < high and reach < floor
             unsuitable = too_low or reach > 8 * own_reach
         else:
             ceiling = 255 if encoding == "uint8" else reach

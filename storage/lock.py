@@ -61,7 +61,8 @@ def holder_of(bucket: Bucket, run: str | None) -> dict[str, Any] | None:
         holder: dict[str, Any] = json.loads(bucket.get(f"{LOCKS}/{run}.json"))
         if holder["machine"] != _machine():
             return holder
-        return None if psutil.Process(holder["pid"]).status() == psutil.STATUS_ZOMBIE else holder
+        status = psutil.Process(holder["pid"]).as_dict(["status"])["status"]  # None if denied
+        return None if status == psutil.STATUS_ZOMBIE else holder
     except (FileNotFoundError, json.JSONDecodeError, psutil.NoSuchProcess):
         return None
 

@@ -7,6 +7,7 @@ import xarray as xr
 from zarr.storage import ObjectStore
 
 from texseg.errors import TexsegError
+from texseg.storage.arrays import read_group
 from texseg.storage.bucket import Bucket
 from texseg.storage.journal import find_result, read_state
 
@@ -31,7 +32,16 @@ def open_result(store: str | PathLike[str], name: str) -> xr.Dataset:
         name: The image's name in the catalog.
     """
     bucket = Bucket.at(store)
-    return open_group(bucket, str(find_result(read_state(bucket), name).group), chunks={})
+    gone = None
+    while (group := find_result(read_state(bucket), name).group) != gone:
+        try:
+            result = open_group(bucket, str(group), chunks={})
+            read_group(bucket, str(group))  # deleted first, so if it is there, all was
+        except FileNotFoundError:
+            gone = group  # a run may have just replaced it
+        else:
+            return result
+    raise TexsegError(f"the result of {name} has been deleted from {bucket.uri}/{gone}")
 
 
 def open_group(bucket: Bucket, group: str, chunks: dict[str, int] | None = None) -> xr.Dataset:

@@ -175,7 +175,8 @@ def _fit_spots(
     if len({window.pixels.dtype for window in sample}) > 1:
         sample = [replace(each, pixels=each.pixels.astype(np.float32)) for each in sample]
     model = fit_sample(_with_marks_from_one(sample, taught) if taught else sample, info, settings)
-    model = replace(model, imagery=replace(imagery, values=model.imagery.values))
+    kind = replace(model.imagery, encoding=imagery.encoding, pixel_size=imagery.pixel_size)
+    model = replace(model, imagery=kind)
     model = for_sharing(model, sample, info, previous)
     if not taught:
         return model

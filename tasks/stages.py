@@ -54,10 +54,13 @@ def discover(inputs: Sequence[str], store: str, settings: RunSettings, watcher: 
     return plan
 
 
-def dry_run(plan: Plan) -> Summary:
+def dry_run(plan: Plan, watcher: Watcher) -> Summary:
     todo = list(plan.todo())
     needed = estimate_bytes(Engine(InProcess()), todo, plan.settings)
-    check_space(plan, needed)
+    try:
+        check_space(plan, needed)
+    except TexsegError as refusal:
+        watcher.say(f"It would be refused: {refusal}")
     return summarise_plan(plan, todo, needed)
 
 

@@ -149,6 +149,11 @@ def test_an_image_that_the_model_does_not_suit_is_refused(model, scenes, change,
         texseg.segment(change(scenes[0][0]), model=model)
 
 
+def test_a_dark_image_is_accepted_if_the_model_was_fitted_on_such(scenes):
+    images = [scenes[0][0] * 1.0, scenes[0][1] / 500]
+    assert texseg.segment(images[1], model=texseg.fit(images, method="hmt")).labels.all()
+
+
 def test_the_same_values_in_another_type_are_accepted(model, scenes):
     image = scenes[0][0]
     assert np.array_equal(labels_of(model, [image.astype(float)]), labels_of(model, [image]))

@@ -91,6 +91,10 @@ def test_every_plane_and_series_is_segmented(tile, stripes, tmp_path, store):
     assert stack.labels.dims == ("z", "y", "x")
     assert texseg.evaluate(np.vstack(stack.labels.values), np.vstack(truths))["CO"] > 99
     assert labels(store, "s.ome.tif#1").shape == (128, 256)
+    with pytest.warns(UserWarning, match="holds 2 images"):
+        assert np.array_equal(
+            texseg.segment(tmp_path / "s.ome.tif", method="hmt").labels, stack.labels
+        )
     assert rerun(tmp_path / "s.ome.tif", store).skipped == {"up to date": 2}
 
 
@@ -163,6 +167,9 @@ def test_a_replaced_result_is_an_error_to_a_late_reader_not_zeros(archive, store
     rerun(archive, store, classes=3, overwrite=True)
     with pytest.raises(TexsegError, match="open it again"):
         late.labels.load()
+    shutil.rmtree(store / texseg.open_catalog(store).group["a.png"])
+    with pytest.raises(TexsegError, match="has been deleted"):
+        texseg.open_result(store, "a.png")
 
 
 def test_a_file_that_is_still_being_written_stays_pending(archive, store, monkeypatch):

@@ -1,7 +1,8 @@
 """Segment one image, in this process or lazily."""
 
+import warnings
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from texseg.tasks.label import KINDS, label_tile
 from texseg.tasks.lazy import label_lazily
 from texseg.tasks.measure import Tally, describe
 from texseg.tasks.process import is_small
-from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, probe
+from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, probe, series_in
 from texseg.tasks.tiling import Grid
 
 
@@ -124,7 +125,14 @@ def _locate(image: Any, channel_axis: int | None) -> tuple[Image, int]:
     if is_path(image):
         from texseg.storage.readers.lazy import locate_series
 
-        return locate_series(image)
+        file, series = locate_series(image)
+        if fspath(image).endswith(file.name) and (count := series_in(file)) > 1:
+            warnings.warn(
+                f"{file.name} holds {count} images and this is the first; "
+                f"name one as {file.name}#0 to #{count - 1}",
+                stacklevel=3,
+            )
+        return file, series
     return ArrayImage.of(image, "the image", channel_axis), 0
 
 
