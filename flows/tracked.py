@@ -1,37 +1,49 @@
 """The same stages as a Prefect flow. Only a tracked run imports this module, and so Prefect."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
-# Prefect reads these when it is imported, and its temporary server inherits them.
-os.environ.setdefault("DO_NOT_TRACK", "1")
-os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
-
-from prefect import State, flow, get_client, get_run_logger, task
-from prefect.artifacts import create_table_artifact
+from prefect import State, flow, get_client, task
 from prefect.cache_policies import NO_CACHE
-from prefect.settings import PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS as STARTUP_SECONDS
-from prefect.settings import get_current_settings, temporary_settings
-from prefect.states import Failed
+from prefect.settings import (
+    PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS,
+    get_current_settings,
+    temporary_settings,
+)
+from prefect.states import Cancelled, Failed
 from prefect.utilities.annotations import quote
+from pydantic import ConfigDict
 
 from texseg.errors import TexsegError
 from texseg.flows.archive import segment_archive
+from texseg.flows.artifacts import RunCancelled, Tracker
+from texseg.flows.parameters import hide, reveal
+from texseg.flows.server import STARTUP_SECONDS
 from texseg.settings import RunSettings
 from texseg.storage.readers import Location
-from texseg.tasks.inheritance import without_credentials
 from texseg.tasks.progress import Summary, Watcher
-
-_SHOWN_FAILURES = 100
-_STARTUP_SECONDS = 180  # the temporary server needs more than Prefect's 20 on a busy machine
 
 # A caller in this process passes its run here, since Prefect records a flow's parameters and
 # these hold credentials, a terminal and a Dask client.
-_caller: ContextVar[Callable[..., Summary] | None] = ContextVar("caller", default=None)
+_caller: ContextVar[Callable[[], Summary] | None] = ContextVar("caller", default=None)
+
+
+def _without_defaults(schema: dict[str, Any]) -> None:
+    """A form would send them as if they had been chosen, and override the store's settings."""
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class Settings(RunSettings):
+    """The options of `texseg segment`. Those left empty are the store's."""
+
+    model_config = ConfigDict(json_schema_extra=_without_defaults)
+
+
+def _ended_by(error: TexsegError) -> State[Any]:
+    return (Cancelled if isinstance(error, RunCancelled) else Failed)(message=str(error))
 
 
 def _as_task(stage: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,7 +56,7 @@ def _as_task(stage: Callable[..., Any]) -> Callable[..., Any]:
             return stage(*arguments)
         except TexsegError as error:
             refusals.append(error)
-            return Failed(message=str(error))
+            return _ended_by(error)
 
     def call(*arguments: Any) -> Any:
         state = tracked(quote(arguments), return_state=True)
@@ -55,33 +67,39 @@ def _as_task(stage: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-class _Logged(Watcher):
-    def say(self, message: str) -> None:
-        get_run_logger().info(message)
+def _run(
+    inputs: Sequence[str], store: str, settings: RunSettings, watcher: Watcher, client: Any = None
+) -> Summary:
+    tracker = Tracker(watcher)
+    with tracker.following():
+        summary = segment_archive(inputs, store, settings, tracker, client, _as_task)
+    tracker.sum_up(summary)
+    return summary
 
 
 @flow(name="texseg-segment", persist_result=False)
-def segment_flow(inputs: list[str], store: str, settings: RunSettings) -> Summary | State[Any]:
-    """Bring a store up to date with an archive of images."""
-    own = partial(segment_archive, inputs, store, settings, _Logged(), step=_as_task)
+def segment_flow(inputs: list[str], store: str, settings: Settings) -> Summary | State[Any]:
+    """Bring a store up to date with an archive of images.
+
+    Args:
+        inputs: Files, folders, globs or s3:// URLs.
+        store: A folder or an s3:// URL.
+    """
     try:
-        summary = (_caller.get() or own)()
+        caller = _caller.get()
+        summary = caller() if caller else _run(*reveal(inputs, store, settings), Watcher())
     except TexsegError as error:
-        return Failed(message=str(error))
-    counts = {"done": summary.done, "failed": len(summary.failed), **summary.skipped}
-    create_table_artifact([{"images": n, "outcome": key} for key, n in counts.items()], "summary")
-    if not summary.failed:
-        return summary
-    failures = list(summary.failed.items())[:_SHOWN_FAILURES]
-    create_table_artifact([{"image": name, "cause": cause} for name, cause in failures], "failures")
-    return Failed(message=f"{len(summary.failed)} of the images failed")
+        return _ended_by(error)
+    if summary.failed:
+        return Failed(message=f"{len(summary.failed)} of the images failed")
+    return summary
 
 
 def has_api() -> bool:
     return bool(get_current_settings().api.url)
 
 
-def _check_api() -> None:
+def check_api() -> None:
     if url := get_current_settings().api.url:
         with get_client(sync_client=True) as client:
             if client.api_healthcheck():
@@ -99,18 +117,18 @@ def run_tracked(
 
     def caller() -> Summary:
         try:
-            outcome.set_result(segment_archive(inputs, store, settings, watcher, client, _as_task))
+            outcome.set_result(_run(inputs, store, settings, watcher, client))
         except Exception as error:
             outcome.set_exception(error)
         return outcome.result()
 
     token = _caller.set(caller)
     try:
-        *public, public_store = (Location.parse(each).uri for each in (*inputs, store))
-        with temporary_settings({STARTUP_SECONDS: _STARTUP_SECONDS}):
-            _check_api()
-            clean = without_credentials(settings)
-            state = segment_flow(public, public_store, clean, return_state=True)
+        with temporary_settings(
+            {PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: STARTUP_SECONDS}
+        ):
+            check_api()
+            state = segment_flow(**hide(inputs, store, settings)[0], return_state=True)
     finally:
         _caller.reset(token)
     if not outcome.done():

@@ -53,6 +53,10 @@ class Record(NamedTuple):
     scores: dict[str, float] | None = None
     note: str | None = None
 
+    @property
+    def pixels(self) -> int:
+        return (self.height or 0) * (self.width or 0) * (self.planes or 0)
+
 
 class Header(NamedTuple):
     """What holds for the whole store.

@@ -1,20 +1,22 @@
-"""The places where tasks run: this process, a local Dask cluster or an existing one."""
+"""The places where tasks run: this process, a local Dask cluster or a remote one."""
 
 import logging
+import pickle
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import psutil
 
-from texseg.errors import TexsegError
 from texseg.settings import ClusterSettings
-from texseg.tasks.engine import Batch, WorkerDied
+from texseg.tasks import worker
+from texseg.tasks.engine import Batch, SchedulerLost, WorkerDied
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
 _WORKER_BYTES = 1.5e9  # what a worker needs at most
 _TASKS_A_THREAD = 2  # one running, and one ready to start
 _CENSUS_SECONDS = 5  # between counts of the workers, which may join and leave
-_WORKER_WAIT_SECONDS = 60
+_WORKER_SECONDS = 60  # without a worker, after which a run gives up
+_QUEUE_SECONDS = 3600  # the same, where a cluster manager's jobs may wait in a queue
 
 _LOCAL_CONFIG = {
     "distributed.scheduler.allowed-failures": 1,  # the engine then finds the task to blame
@@ -54,24 +57,43 @@ class InProcess:
 
 
 class DaskCluster:
-    """Runs each batch as one Dask task, named after its stage."""
+    """Runs each batch as one Dask task, named after its stage.
 
-    def __init__(self, client: "Client") -> None:
+    Args:
+        patience: How many seconds to go on with no worker.
+        needs: What the workers are checked for, unless they are this run's own processes.
+    """
+
+    def __init__(
+        self,
+        client: "Client",
+        patience: float,
+        pulse: Callable[[], None],
+        needs: worker.Needs | None,
+    ) -> None:
+        from texseg.tasks import remote
+
         self._client = client
         self._futures: set[Any] = set()
-        self._threads, self._counted = 1, -float("inf")
+        self._count_threads = partial(remote.wait_for_worker, client, patience, pulse)
+        self._threads, self._counted = self._count_threads(), time.monotonic()
+        self._terms = worker.code_digest() if needs else None, pickle.dumps(needs)
+        if needs:
+            remote.check_workers(client, self._terms[1])
         self.dashboard: str | None = client.dashboard_link
 
     @property
     def slots(self) -> int:
         if time.monotonic() - self._counted > _CENSUS_SECONDS:
-            with suppress(OSError):  # the tasks report a lost scheduler
-                self._threads = max(sum(self._client.nthreads().values()), 1)
-            self._counted = time.monotonic()
+            self._threads, self._counted = self._count_threads(), time.monotonic()
         return _TASKS_A_THREAD * self._threads
 
     def submit(self, stage: str, batch: Batch, notify: Callable[[Any], None]) -> Any:
-        future = self._client.submit(batch, key=f"{stage}-{uuid4().hex}", pure=False)
+        if self._client.scheduler is None:
+            raise SchedulerLost
+        future = self._client.submit(
+            worker.run_batch, *self._terms, pickle.dumps(batch), key=f"{stage}-{uuid4().hex}"
+        )
         self._futures.add(future)
         future.add_done_callback(notify)
         return future
@@ -84,8 +106,8 @@ class DaskCluster:
             outcome: tuple[list[Any], float] = handle.result()
         except KilledWorker:
             raise WorkerDied(WorkerDied.CAUSE) from None
-        except CancelledError:
-            raise TexsegError("the Dask scheduler was lost; run the same command again") from None
+        except (CancelledError, OSError):
+            raise SchedulerLost from None
         return outcome
 
     def cancel(self) -> None:
@@ -95,35 +117,35 @@ class DaskCluster:
 
 @contextmanager
 def open_cluster(
-    settings: ClusterSettings, client: "Client | None" = None
+    settings: ClusterSettings,
+    client: "Client | None" = None,
+    needs: Callable[[], worker.Needs] = worker.Needs,
+    pulse: Callable[[], None] = lambda: None,
 ) -> Iterator[InProcess | DaskCluster]:
-    """The cluster of `client`, or else the one that `settings` ask for."""
+    """The cluster of `client`, or else the one that `settings` ask for.
+
+    Args:
+        needs: Gives what workers that run elsewhere must reach.
+        pulse: Called while it waits for a worker.
+    """
     if client is None and settings.workers == 0:
         yield InProcess()
         return
+    from texseg.tasks import remote
+
+    is_own = not (client or settings.scheduler or settings.cluster)
+    patience = settings.worker_timeout or (_QUEUE_SECONDS if settings.cluster else _WORKER_SECONDS)
     with ExitStack() as stack:
-        if client is None:
-            address = settings.scheduler
-            client = stack.enter_context(_connect(address) if address else _start(settings.workers))
-        cluster = DaskCluster(client)
+        client = client or stack.enter_context(
+            remote.connect(settings.scheduler)
+            if settings.scheduler
+            else remote.launch(settings.cluster, settings.cluster_option, settings.workers or 1)
+            if settings.cluster
+            else _start(settings.workers)
+        )
+        cluster = DaskCluster(client, patience, pulse, None if is_own else needs())
         stack.callback(cluster.cancel)
         yield cluster
-
-
-@contextmanager
-def _connect(address: str) -> Iterator["Client"]:
-    from distributed import Client
-
-    try:
-        client = Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise TexsegError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except TimeoutError:
-            raise TexsegError(f"the Dask scheduler at {address} has no workers") from None
-        yield client
 
 
 @contextmanager

@@ -5,7 +5,6 @@ results, or with the error of one that failed. So each image moves at its own pa
 """
 
 import logging
-import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -34,6 +33,15 @@ class WorkerDied(TaskError):
     CAUSE = "its worker died each time that it was tried, by a crash or for want of memory"
 
 
+class SchedulerLost(TexsegError):
+    """The run cannot go on."""
+
+    exit_status = 1
+
+    def __str__(self) -> str:
+        return "the Dask scheduler was lost; run the same command again when it is back"
+
+
 class Call(NamedTuple):
     """Work for a worker.
 
@@ -59,21 +67,9 @@ class Batch:
     def __init__(self, runs: Sequence[Callable[[], Any]]) -> None:
         self._runs = runs
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Sealed, so that the scheduler need import nothing to pass the calls on.
-        return _SealedBatch, (pickle.dumps(self._runs),)
-
     def __call__(self) -> tuple[list[Any], float]:
         start = time.perf_counter()
         return [_outcome(run) for run in self._runs], time.perf_counter() - start
-
-
-class _SealedBatch:
-    def __init__(self, runs: bytes) -> None:
-        self._runs = runs
-
-    def __call__(self) -> tuple[list[Any], float]:
-        return Batch(pickle.loads(self._runs))()
 
 
 def _outcome(run: Callable[[], Any]) -> Any:
@@ -126,10 +122,14 @@ class _Ticket(NamedTuple):
 
 
 class Engine:
-    """Feeds a cluster. A script is started only when the ones before it have no call ready."""
+    """Feeds a cluster. A script is started only when the ones before it have no call ready.
 
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
+    Args:
+        pulse: Called several times a second while work goes on. It may raise, to stop the work.
+    """
+
+    def __init__(self, cluster: Cluster, pulse: Callable[[], None] = lambda: None) -> None:
+        self.cluster, self._pulse = cluster, pulse
         self._scripts: deque[Iterator[Script]] = deque()
         self._stages: deque[_Stage] = deque()
         self._held: _Ticket | None = None  # did not fit in the last batch
@@ -174,7 +174,7 @@ class Engine:
             # A task that was on a worker when it died is run again with nothing beside it. If the
             # worker dies then too, the task is the cause.
             alone = bool(flight) and alone
-            while not alone and len(flight) < self.cluster.slots:
+            while len(flight) < self.cluster.slots and not alone:
                 if self._suspects:
                     alone = not flight
                     tickets = [self._suspects.popleft()] if alone else []
@@ -193,6 +193,7 @@ class Engine:
             else:
                 self._collect(handle, flight.pop(handle), alone)
             tick()
+            self._pulse()
 
     def _collect(self, handle: Any, tickets: list[_Ticket], alone: bool) -> None:
         try:

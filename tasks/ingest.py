@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from texseg.activities import activity
 from texseg.methods.base import Window
 from texseg.storage.readers import Source
 from texseg.storage.readers.stored import Plane
@@ -9,6 +10,7 @@ from texseg.storage.schema import ResultGroup
 from texseg.tasks.tiling import Tile
 
 
+@activity("I/O")
 def copy_pixels(source: Source, target: ResultGroup, tile: Tile) -> None:
     """Store a tile that covers whole chunks."""
     window = source.read(*tile)

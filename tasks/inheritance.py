@@ -9,7 +9,7 @@ from texseg.settings import ImageSettings, MethodSettings, RunSettings, S, check
 from texseg.storage.model import Model
 from texseg.storage.readers import Location
 
-_PLACES = ("mask", "examples", "truth", "model", "moved_from")
+PLACES = ("mask", "examples", "truth", "model", "moved_from")
 _METHOD = set(MethodSettings.model_fields)
 _CHOOSING = {"include", "exclude"}
 FITTING = _METHOD | set(ReadSettings.model_fields) - _CHOOSING | {"examples"}
@@ -36,7 +36,7 @@ def with_full_paths(settings: S) -> S:
 
 
 def _places(settings: object) -> dict[str, Location]:
-    return {name: Location.parse(at) for name in _PLACES if (at := getattr(settings, name, None))}
+    return {name: Location.parse(at) for name in PLACES if (at := getattr(settings, name, None))}
 
 
 def inherit(given: RunSettings, stored: Mapping[str, Any], model: Model | None) -> RunSettings:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from texseg.activities import activity
 from texseg.arrays import Array
 from texseg.storage.model import Model
 from texseg.storage.readers import Source
@@ -14,7 +15,8 @@ KINDS = {"labels": np.uint8, "confidence": np.float32, "novel": np.bool_}
 def label_tile(source: Source, model: Model, tile: Tile) -> dict[str, Array]:
     """The tile's `labels`, in the legend's numbers, `confidence` and `novel`."""
     outer, inner = tile.with_halo(model.halo, model.alignment, source.info.shape)
-    window = source.read(*outer)
+    with activity("I/O"):
+        window = source.read(*outer)
     if not window.valid[inner].any():
         shape = window.valid[inner].shape
         return {name: np.zeros(shape, kind) for name, kind in KINDS.items()}

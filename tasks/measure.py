@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from texseg.activities import activity
 from texseg.arrays import Array, Floats, Labels, Mask
 from texseg.compiled import kernel
 from texseg.limits import MAX_CLASSES
@@ -62,7 +63,8 @@ class Timings(dict[str, float]):
     @contextmanager
     def of(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
-        yield
+        with activity(stage):
+            yield
         self.add({stage: time.perf_counter() - start})
 
 

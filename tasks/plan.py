@@ -25,6 +25,10 @@ from texseg.tasks.progress import Watcher
 Reason = Literal["new", "changed", "other settings", "failed before", "unfinished", "to score"]
 
 
+class NoImages(TexsegError):
+    """The inputs and the store are both empty."""
+
+
 class Todo(NamedTuple):
     """An image to process, under the name in its record."""
 
@@ -127,7 +131,7 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
         watcher.say(f"From the store: {settings_text(inherited)}")
     files, skipped = find_images(inputs, settings, store)
     if not files and not records:
-        raise TexsegError(no_images(inputs, skipped))
+        raise NoImages(no_images(inputs, skipped))
 
     conflicts = differences(stored, settings)
     must_fit = False

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from texseg.activities import activity
 from texseg.storage.arrays import to_json
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
@@ -128,7 +129,7 @@ def measure_image(layout: Layout) -> Result:
 
 def _process_whole(layout: Layout, raw: Source, timings: Timings) -> Result:
     source = preloaded(calibrated(raw))
-    with timings.of("ingest"):
+    with timings.of("ingest"), activity("I/O"):
         wholes = Grid.over(raw.info, max(raw.info.shape)).tiles()
         for tile in wholes:
             source.read(*tile)  # a file that cannot be decoded fails before anything is written
@@ -208,7 +209,7 @@ def _label(
             maps = label_tile(source, model, tile)
         with timings.of("measure"):
             tally += Tally.of(maps)
-        with timings.of("write"):
+        with timings.of("write"), activity("I/O"):
             layout.group.write_maps(tile.region(), maps)
         if tree is not None:
             from texseg.tasks.features import write_features

@@ -8,6 +8,8 @@ from texseg.storage.journal import Record
 class Watcher:
     """Hears of a run's progress, and by default does nothing with it."""
 
+    overlays = 0  # how many results it wants to be shown
+
     def say(self, message: str) -> None:
         """Something worth a line of its own."""
 
@@ -16,6 +18,16 @@ class Watcher:
 
     def advance(self, images: float, pixels: int = 0, more: int = 0) -> None:
         """Images, or a share of one, are finished. `more` images have come to light."""
+
+    def dashboard(self, address: str) -> None:
+        """The cluster's dashboard is up."""
+        self.say(f"Dask dashboard: {address}")
+
+    def pulse(self) -> None:
+        """Called several times a second. An error from it stops the run."""
+
+    def show(self, name: str, picture: str) -> None:
+        """A small overlay of a result, as a data URI."""
 
 
 @dataclass

@@ -122,7 +122,7 @@ class Run:
         further = self._further_series(todo, count) if record.series == 0 and count > 1 else []
         engine.add(self._script(engine, context, each) for each in further)
         is_new = record.status == "done" and reason != "to score"
-        self.watcher.advance(share[0], int(share[0] * pixels_of(record)) * is_new, len(further))
+        self.watcher.advance(share[0], int(share[0] * record.pixels) * is_new, len(further))
 
     def _stages(self, context: RunContext, job: Job, share: list[float]) -> Steps:
         (begun,) = yield [Call("segment", partial(process.begin, context, job), job.file.size)]
@@ -178,10 +178,6 @@ class Run:
             self._committed_at = time.monotonic()
             while self._scratch:
                 self.plan.bucket.delete_below(self._scratch.pop())
-
-
-def pixels_of(record: Record) -> int:
-    return (record.height or 0) * (record.width or 0) * (record.planes or 0)
 
 
 def _count_series(todo: Todo) -> Generator[Iterable[Call], list[Any], int]:

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from texseg.activities import activity
 from texseg.arrays import Labels
 from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
@@ -116,6 +117,7 @@ class PlaneRaster:
     def shape(self) -> tuple[int, int]:
         return self.source.info.shape
 
+    @activity("I/O")
     def read(self, rows: slice, columns: slice) -> Window:
         window = self.source.read(self.plane, rows, columns)
         if self.marks is None:

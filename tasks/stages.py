@@ -1,9 +1,10 @@
 """The stages of a run over an archive, as the flow calls them."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from texseg.errors import TexsegError
@@ -12,7 +13,7 @@ from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
 from texseg.storage.writer import writing
 from texseg.tasks import examples
-from texseg.tasks.cluster import InProcess, open_cluster
+from texseg.tasks.cluster import DaskCluster, InProcess, open_cluster
 from texseg.tasks.engine import Engine, WorkerDied
 from texseg.tasks.plan import Plan, Todo, find_images, make_plan, no_images
 from texseg.tasks.process import is_small
@@ -23,6 +24,7 @@ from texseg.tasks.sources import open_for
 from texseg.tasks.space import check_space, estimate_bytes
 from texseg.tasks.summarise import summarise_plan, summarise_run
 from texseg.tasks.tiling import Grid
+from texseg.tasks.worker import Needs
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -69,10 +71,16 @@ def start(plan: Plan, watcher: Watcher, client: "Client | None") -> Iterator[Sta
     """Take the lock, start the cluster, and see that the results will fit on the disk."""
     todo, settings = list(plan.todo()), plan.settings
     place = settings if todo else ClusterSettings()
-    with (
-        writing(plan.bucket, plan.state) as writer,
-        _engine(place, not todo or _is_slight(todo, settings), watcher, client) as engine,
-    ):
+    slight = not todo or _is_slight(todo, settings)
+    with writing(plan.bucket, plan.state) as writer, ExitStack() as stack:
+        needs = partial(Needs.of, plan.files, (plan.bucket, writer.run))
+        engine = stack.enter_context(
+            _engine(place, slight, watcher, needs, client if todo else None)
+        )
+        if isinstance(engine.cluster, DaskCluster):
+            from texseg.storage.prometheus import beside_dasks
+
+            stack.enter_context(beside_dasks(plan.bucket, writer.state))
         needed = estimate_bytes(engine, todo, settings)
         check_space(plan, needed)
         if plan.changes:
@@ -102,7 +110,13 @@ def summarise(started: Started) -> Summary:
     assert started.summary
     started.run.writer.tidy(forget=started.run.plan.lost())
     started.summary.seconds = time.monotonic() - started.began
-    return summarise_run(started.run, started.summary)
+    summary, watcher = summarise_run(started.run, started.summary), started.run.watcher
+    if shown := summary.first[: watcher.overlays]:
+        from texseg.tasks.overlays import draw_overlays
+
+        for name, picture in draw_overlays(started.engine, started.run.plan.bucket, shown).items():
+            watcher.show(name, picture)
+    return summary
 
 
 def fit_archive(
@@ -112,21 +126,25 @@ def fit_archive(
     files, skipped = find_images(inputs, settings)
     if not files:
         raise TexsegError(no_images(inputs, skipped))
-    with _engine(settings, len(files) == 1, watcher) as engine:
+    with _engine(settings, len(files) == 1, watcher, partial(Needs.of, files)) as engine:
         return _fit_files(engine, files, settings, watcher, previous)
 
 
 @contextmanager
 def _engine(
-    settings: ClusterSettings, slight: bool, watcher: Watcher, client: "Client | None" = None
+    settings: ClusterSettings,
+    slight: bool,
+    watcher: Watcher,
+    needs: Callable[[], Needs],
+    client: "Client | None" = None,
 ) -> Iterator[Engine]:
     """Work that is `slight` is done in this process, unless the settings say where."""
-    if slight and settings.workers is None and not settings.scheduler:
+    if slight and not settings.names_a_cluster:
         settings = ClusterSettings(workers=0)
-    with open_cluster(settings, client) as cluster:
+    with open_cluster(settings, client, needs, watcher.pulse) as cluster:
         if cluster.dashboard:
-            watcher.say(f"Dask dashboard: {cluster.dashboard}")
-        yield Engine(cluster)
+            watcher.dashboard(cluster.dashboard)
+        yield Engine(cluster, watcher.pulse)
 
 
 def _fit_files(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from texseg.tasks.plan import Plan, Todo
 from texseg.tasks.progress import Summary
-from texseg.tasks.run import Run, pixels_of
+from texseg.tasks.run import Run
 
 _SHOWN = 20  # records
 
@@ -33,7 +33,7 @@ def summarise_run(run: Run, summary: Summary) -> Summary:
             summary.failed[name] = str(record.error)
             continue
         summary.done += 1
-        summary.pixels += pixels_of(record)
+        summary.pixels += record.pixels
         summary.first += [record] if len(summary.first) < _SHOWN else []
         scores = {key: value for key, value in (record.scores or {}).items() if value is not None}
         sums.update(scores)

@@ -89,14 +89,36 @@ class ClusterSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     workers: int | None = Field(
-        None, ge=0, le=1024, description="Local worker processes; one a core if left out."
+        None, ge=0, le=1024, description="Worker processes; locally, one a core if left out."
     )
     scheduler: Place | None = Field(None, description="The address of a Dask scheduler to use.")
+    cluster: str | None = Field(
+        None, description="A Dask cluster manager to start, such as dask_jobqueue.SLURMCluster."
+    )
+    cluster_option: Annotated[tuple[str, ...], BeforeValidator(_several)] = Field(
+        (), description="An argument of the cluster manager, such as cores=8. May be repeated."
+    )
+    worker_timeout: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Give up after this many seconds with no worker: 60, or 3600 with a manager.",
+    )
+
+    @property
+    def names_a_cluster(self) -> bool:
+        return self.workers is not None or bool(self.scheduler)
 
     @model_validator(mode="after")
     def _check_cluster(self) -> Self:
         if self.workers is not None and self.scheduler:
             raise ValueError("workers starts a cluster and scheduler names one; give one of them")
+        if self.cluster and not self.workers:
+            raise ValueError("cluster needs workers, the number to ask it for, and no scheduler")
+        if self.cluster_option and not self.cluster:
+            raise ValueError("cluster_option needs cluster, the manager that takes it")
+        if not all(re.match(r"\w+=", each) for each in self.cluster_option):
+            raise ValueError("cluster_option takes NAME=VALUE, such as cores=8")
         return self
 
 

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from texseg.errors import TexsegError
 from texseg.settings import ClusterSettings, FitSettings, checked
 from texseg.storage.in_memory import ArrayImage
 from texseg.storage.model import Model
-from texseg.storage.readers import Location
+from texseg.storage.readers import ImageFile, Location
 from texseg.storage.saved import read_saved
 from texseg.tasks import examples as teaching
 from texseg.tasks.cluster import open_cluster
@@ -21,6 +22,7 @@ from texseg.tasks.engine import Engine
 from texseg.tasks.plan import find_images, no_images
 from texseg.tasks.share import fit_shared
 from texseg.tasks.sources import Image
+from texseg.tasks.worker import Needs
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -64,9 +66,10 @@ def fit(
     masks = None if is_path(mask) else mask
     found = list(_images(images, settings, channel_axis, masks))
     earlier = load_model(previous) if isinstance(previous, str | PathLike) else previous
-    named = settings.workers is not None or settings.scheduler
+    named = settings.names_a_cluster
     client = client or (None if named else _current_client())
-    with open_cluster(settings if named else ClusterSettings(workers=0), client) as cluster:
+    needs = partial(Needs.of, [each for each in found if isinstance(each, ImageFile)])
+    with open_cluster(settings if named else ClusterSettings(workers=0), client, needs) as cluster:
         engine = Engine(cluster)
         if isinstance(examples, Mapping):
             lessons, taught = teaching.from_samples(

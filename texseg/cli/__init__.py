@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from texseg import __version__
-from texseg.cli import classes, demo, export, fit, report, segment, status
+from texseg.cli import classes, demo, export, fit, metrics, report, segment, serve, status
 from texseg.cli.options import with_options
 from texseg.errors import TexsegError
 
@@ -17,7 +17,7 @@ from texseg.errors import TexsegError
 def application(arguments: Sequence[str]) -> typer.Typer:
     """The commands. The settings are slow to import, so they become options only when needed."""
     run_fields = fit_fields = {}
-    if {"segment", "fit"} & set(arguments):
+    if {"segment", "fit", "serve"} & set(arguments):
         from texseg.settings import FitSettings, RunSettings
 
         run_fields, fit_fields = RunSettings.model_fields, FitSettings.model_fields
@@ -33,8 +33,10 @@ def application(arguments: Sequence[str]) -> typer.Typer:
     for command in (
         demo.demo,
         *with_settings,
+        with_options(serve.serve, {k: v for k, v in run_fields.items() if k not in serve.ONCE}),
         classes.classes,
         status.status,
+        metrics.metrics,
         report.report,
         export.export,
     ):

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT", help="Files, folders, globs or s3:// URLs.")
 ]
+Output = Annotated[
+    str, typer.Option("-o", "--output", metavar="STORE", help="A folder or an s3:// URL.")
+]
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder or an s3:// URL.")]
 
 _SWITCHES = {"overwrite", "refit", "dry_run", "track"}  # never inherited, so they have no --no
@@ -25,6 +28,9 @@ _VALUES = {
     **dict.fromkeys(("resolution", "pixel_size"), "LENGTH"),
     **dict.fromkeys(("model", "mask"), "FILE"),
     "scheduler": "ADDRESS",
+    "cluster": "CLASS",
+    "cluster_option": "NAME=VALUE",
+    "worker_timeout": "SECONDS",
     "keep": "features",
 }
 

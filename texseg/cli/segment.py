@@ -4,15 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from texseg.cli.options import Inputs, given
+from texseg.cli.options import Inputs, Output, given
 from texseg.errors import TexsegError
 
 
 def segment(
     inputs: Inputs,
-    store: Annotated[
-        str, typer.Option("-o", "--output", metavar="STORE", help="A folder or an s3:// URL.")
-    ],
+    store: Output,
     reset: Annotated[
         list[str] | None,
         typer.Option(metavar="OPTION", help="Use an option's default, not the store's value."),

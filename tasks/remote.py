@@ -1,0 +1,108 @@
+"""Reach a cluster that runs elsewhere, and check it before any work is sent."""
+
+import pkgutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dask.config
+from distributed import Client
+
+from texseg import __version__
+from texseg.errors import TexsegError
+from texseg.tasks import worker
+from texseg.tasks.engine import SchedulerLost
+
+_NAMED = 3  # workers in a message
+_TLS_ADVICE = (
+    "; tls:// needs distributed.comm.tls.ca-file, .client.cert and .client.key in Dask's "
+    "configuration, from the scheduler's authority"
+)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """A client of the scheduler at `address`. Dask's configuration gives the certificates."""
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        cause = f"{error} ({error.__cause__})" if error.__cause__ else str(error)
+        advice = _TLS_ADVICE if address.startswith("tls:") else ""
+        raise TexsegError(f"cannot reach a Dask scheduler at {address}: {cause}{advice}") from None
+    with client:
+        yield client
+
+
+@contextmanager
+def launch(manager: str, options: Sequence[str], workers: int) -> Iterator[Client]:
+    """A client of a new cluster, from the class named `manager`. It is closed afterwards."""
+    try:
+        kind = pkgutil.resolve_name(manager)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise TexsegError(
+            f"cannot import the cluster manager {manager}: {error}; install its package and "
+            "name its class, as in dask_jobqueue.SLURMCluster"
+        ) from None
+    pairs = (option.partition("=") for option in options)
+    arguments = {name: dask.config.interpret_value(value) for name, _, value in pairs}
+    try:
+        cluster = kind(**arguments)
+    except Exception as error:
+        raise TexsegError(f"{manager} did not start: {error}") from None
+    with cluster, Client(cluster, set_as_default=False) as client:
+        cluster.scale(workers)
+        yield client
+
+
+def wait_for_worker(client: Client, seconds: float, pulse: Callable[[], None]) -> int:
+    """How many threads the workers have, once there is one."""
+    deadline = time.monotonic() + seconds
+    while not (threads := _count_threads(client)):
+        if time.monotonic() > deadline:
+            raise TexsegError(
+                f"the Dask scheduler at {_address(client)} has had no workers for "
+                f"{seconds:g} s; start some, or wait longer with --worker-timeout"
+            )
+        pulse()
+        time.sleep(0.25)
+    return threads
+
+
+def _address(client: Client) -> str:
+    return str(client.scheduler_info()["address"])
+
+
+def _count_threads(client: Client) -> int:
+    if client.scheduler is None:
+        raise SchedulerLost
+    try:
+        return int(sum(client.nthreads().values()))
+    except (OSError, RuntimeError):
+        raise SchedulerLost from None
+
+
+def check_workers(client: Client, needs: bytes) -> None:
+    """Refuse a cluster whose workers would not give this machine's results."""
+    found: Any = client.get_versions(packages=["texseg"])
+    machines = {f"worker {address}": each for address, each in found["workers"].items()}
+    machines[f"scheduler {_address(client)}"] = found["scheduler"]
+    versions = {name: each["packages"]["texseg"] for name, each in machines.items()}
+    _refuse(
+        {
+            name: f"has {f'texseg {version}' if version else 'no texseg'}; install {__version__}"
+            for name, version in versions.items()
+            if version != __version__
+        }
+    )
+    # One that is lost meanwhile is no fault of the rest.
+    faults = client.run(worker.fault, worker.code_digest(), needs, on_error="ignore")
+    _refuse({f"worker {address}": fault for address, fault in faults.items() if fault})
+
+
+def _refuse(faults: Mapping[str, str]) -> None:
+    lines = [f"the Dask {name} {fault}" for name, fault in sorted(faults.items())]
+    if len(lines) > _NAMED:
+        lines[_NAMED:] = [f"and {len(lines) - _NAMED} more are unfit"]
+    if lines:
+        raise TexsegError("\n".join(lines))
