@@ -4,15 +4,15 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
-from scipy import fft, ndimage
+from PIL import Image
+from scipy import ndimage
 from skimage.measure import label as components
+from training_textures import SIDE, drawn_mosaic, log_uniform, procedural_textures
 
 from texseg.mosaics import layout, smooth_noise
 
-SIDE = 512  # of a procedural texture
 ZOOMS = {"plain": (1, 1), "varied": (0.5, 1.6), "alike": (0.4, 1.2), "coarse": (0.7, 2)}
-FOLD_SHARE = 0.3
+FOLD_SHARE, TWIN_SHARE, DRAWN_SHARE = 0.3, 0.25, 0.2
 
 
 def read_textures(folder, part="all"):
@@ -21,57 +21,6 @@ def read_textures(folder, part="all"):
     held = paths[1::4]
     chosen = {"all": paths, "held": held, "kept": [path for path in paths if path not in held]}
     return [Image.open(path).copy() for path in chosen[part]]
-
-
-def log_uniform(rng, low, high):
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def spectral_texture(rng):
-    """Noise with a random spectrum: a slope, and perhaps peaks, which make stripes and weaves."""
-    fy, fx = np.fft.fftfreq(SIDE)[:, None], np.fft.rfftfreq(SIDE)
-    angle, stretch = rng.uniform(0, np.pi), log_uniform(rng, 1, 6) if rng.random() < 0.5 else 1
-    along, across = fx * np.cos(angle) + fy * np.sin(angle), fy * np.cos(angle) - fx * np.sin(angle)
-    gain = (np.hypot(along * stretch, across) + log_uniform(rng, 0.01, 0.2)) ** -rng.uniform(0, 2.5)
-    gain /= np.linalg.norm(gain)
-    for _ in range(rng.integers(4)):
-        frequency, width = log_uniform(rng, 0.03, 0.35), log_uniform(rng, 0.002, 0.03)
-        angle += rng.choice([np.pi / 2, rng.uniform(0, np.pi)])
-        py, px = frequency * np.sin(angle), frequency * np.cos(angle)
-        peak = sum(np.exp(-((fy - s * py) ** 2 + (fx - s * px) ** 2) / width**2) for s in (1, -1))
-        gain += log_uniform(rng, 0.4, 5) * peak / np.linalg.norm(peak)
-    field = fft.irfft2(fft.rfft2(rng.standard_normal((SIDE, SIDE))) * gain)
-    field /= field.std()
-    if rng.random() < 0.4:
-        field = np.tanh((field - rng.uniform(-1, 1)) * log_uniform(rng, 1, 6))
-    return np.clip(128 + 45 * (field - field.mean()) / field.std(), 0, 255)
-
-
-def leaves_texture(rng, textures):
-    """Overlapping shapes of random tone, shaded and with a grain: stones, leaves, cells, fibres."""
-    canvas = Image.new("L", (2 * SIDE, 2 * SIDE), int(rng.integers(256)))
-    size, thin = log_uniform(rng, 5, 45), log_uniform(rng, 0.1, 1)
-    tone, variety, heading = rng.uniform(60, 200), rng.uniform(5, 60), rng.choice([0.15, 3])
-    corners = np.exp(2j * np.pi * np.arange(n := rng.choice([3, 4, 12])) / n)
-    draw, outline = ImageDraw.Draw(canvas), rng.choice([None, 20, 230])
-    for _ in range(min(int(log_uniform(rng, 0.3, 3) * SIDE**2 / (size**2 * thin)), 6000)):
-        points = (corners.real + 1j * thin * corners.imag) * size * rng.lognormal(0, 0.3)
-        points = points * np.exp(1j * heading * rng.normal()) + 2 * SIDE * complex(*rng.random(2))
-        fill = int(np.clip(rng.normal(tone, variety), 0, 255))
-        draw.polygon([(p.real, p.imag) for p in points], fill, outline)
-    grain = np.asarray(
-        textures[rng.integers(len(textures))].convert("L").resize((SIDE, SIDE)), float
-    )
-    field = ndimage.gaussian_filter(np.asarray(canvas.reduce(2), float), rng.uniform(0, 1.2))
-    field *= 1 + rng.uniform(0, 0.15) * smooth_noise((SIDE, SIDE), size, rng)
-    return np.clip(field + rng.uniform(0, 0.4) * (grain - grain.mean()), 0, 255)
-
-
-def procedural_textures(count, textures, rng):
-    fields = (
-        spectral_texture(rng) if i % 2 else leaves_texture(rng, textures) for i in range(count)
-    )
-    return [Image.fromarray(field.astype(np.uint8)) for field in fields]
 
 
 def cut(texture, shape, zoom, angle, rng):
@@ -135,7 +84,10 @@ def window_layouts(rng):
     truths = []
     for _ in range(rng.integers(6, 25)):
         shown = rng.permutation(classes)[: rng.integers(1, crowding + 1)].astype(np.uint8) + 1
-        truths.append(shown[layout((256, 256), len(shown), rng, wiggle=random_wiggle(rng)) - 1])
+        # A window of a large image catches any part of a patch, down to a sliver.
+        truth = shown[layout((384, 384), len(shown), rng, wiggle=random_wiggle(rng)) - 1]
+        y, x = rng.integers(129, size=2)
+        truths.append(truth[y : y + 256, x : x + 256])
     return truths
 
 
@@ -163,6 +115,8 @@ class Studio:
     def mosaics(self, truths, style=None, any_angle=False):
         """An 8-bit image for each truth. With `any_angle`, each patch is turned by itself."""
         rng = self.rng
+        if style is None and not any_angle and np.max(truths) <= 6 and rng.random() < DRAWN_SHARE:
+            return np.split(drawn_mosaic(np.vstack(truths), rng), len(truths))
         style = style or rng.choice(list(ZOOMS), p=[0.3, 0.25, 0.25, 0.2])
         colour = style != "alike" and rng.random() < 0.3
         truth = np.vstack(truths)
@@ -170,8 +124,10 @@ class Studio:
         image = np.zeros((*truth.shape, 3 if colour else 1), np.float32)
         numbers = np.unique(truth)
         choices = list(self._choose(len(numbers), style, colour))
-        if not any_angle and style != "coarse" and len(numbers) > 1 and rng.random() < 0.12:
+        if not any_angle and style != "coarse" and len(numbers) > 1 and rng.random() < TWIN_SHARE:
             choices[:2] = self._twins()
+        elif style == "varied" and colour:  # one texture in two colours
+            choices[-1] = choices[0]
         for number, (texture, zoom, angle) in zip(numbers, choices, strict=True):
             patches = components((truth == number) * (window + 1))
             texture = texture if colour else texture.convert("L")

@@ -63,21 +63,22 @@ _RUN = 512  # points handled together: their distances stay in the first-level c
 @kernel
 def assign(columns: Floats, centres: Floats, nearest: Integers) -> None:
     """Write the nearest centre of each column of `(d, n)`. The inner loops run over points."""
-    best = np.empty(_RUN, np.float32)
-    distance = np.empty(_RUN, np.float32)
+    best, distance = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
+    index = np.empty(_RUN, np.float32)  # as an integer it would be widened to 64 bits
     for start in range(0, len(nearest), _RUN):
         found = nearest[start : start + _RUN]
         for i in range(len(found)):
-            best[i] = np.inf
-            found[i] = 0
+            best[i], index[i], distance[i] = np.inf, 0, 0
         for k in range(len(centres)):
-            for i in range(len(found)):
-                distance[i] = 0
-            for d in range(len(columns)):
-                centre, values = centres[k, d], columns[d, start : start + _RUN]
+            for d in range(len(columns) - 1):
+                centre, values = centres[k, d], columns[d, start:]
                 for i in range(len(found)):
                     distance[i] += (values[i] - centre) * (values[i] - centre)
+            number, centre, values = np.float32(k), centres[k, -1], columns[-1, start:]
             for i in range(len(found)):
-                closer = distance[i] < best[i]
-                found[i] = np.int32(k) if closer else found[i]
-                best[i] = distance[i] if closer else best[i]
+                total, least = distance[i] + (values[i] - centre) * (values[i] - centre), best[i]
+                index[i] += (number - index[i]) * np.float32(total < least)
+                best[i] = total if total < least else least
+                distance[i] = 0
+        for i in range(len(found)):
+            found[i] = np.int32(index[i])

@@ -70,4 +70,4 @@ class MethodModel(ABC):
     @classmethod
     def from_plain(cls, values: dict[str, Any], arrays: dict[str, Array]) -> Self:
         """The inverse of `to_plain`."""
-        return cls(**values, **arrays)
+        return cls(**(values | arrays))

@@ -164,8 +164,8 @@ def _typical_and_rare(found: Survey, typical: int, rare: int) -> Integers:
             by_lot[marked[:, mark] > 0][: max(rare // len(classes), 1)].tolist()
         )
 
-    traits = np.ma.masked_invalid(found.traits)
-    traits = np.ma.filled((traits - traits.mean(axis=0)) / traits.std(axis=0), 0.0)
+    known = np.ma.masked_invalid(found.traits)
+    traits = np.ma.filled((known - known.mean(axis=0)) / known.std(axis=0), 0.0)
     distance = np.full(len(traits), np.inf)
     for row in list(chosen)[:rare]:
         distance = np.minimum(distance, ((traits - traits[row]) ** 2).sum(axis=1))

@@ -62,16 +62,16 @@ class FilterPair:
 
 
 def _square(rows: Floats, columns: Floats) -> Floats:
-    return 2 * np.cos(rows / 2) ** 2 * np.cos(columns / 2) ** 2 - 1
+    return np.asarray(2 * np.cos(rows / 2) ** 2 * np.cos(columns / 2) ** 2 - 1)
 
 
 def _flat_square(rows: Floats, columns: Floats) -> Floats:
     a, b = np.cos(rows / 2) ** 2, np.cos(columns / 2) ** 2
-    return 2 * (a**2 * (3 - 2 * a)) * (b**2 * (3 - 2 * b)) - 1
+    return np.asarray(2 * (a**2 * (3 - 2 * a)) * (b**2 * (3 - 2 * b)) - 1)
 
 
 def _diamond(rows: Floats, columns: Floats) -> Floats:
-    return (np.cos(rows) + np.cos(columns)) / 2
+    return np.asarray((np.cos(rows) + np.cos(columns)) / 2)
 
 
 def _pkva_diamond(rows: Floats, columns: Floats) -> Floats:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import fft
 
+from texseg.activities import activity
 from texseg.arrays import Array, Floats
 from texseg.errors import TexsegError
 from texseg.transforms import filters
@@ -52,6 +53,7 @@ class Bank:
         return [(s, d) for s, depth in enumerate((0, *self.levels)) for d in range(2**depth)]
 
 
+@activity("NSCT")
 def forward(
     image: Array, bank: Bank, border: Border = "mirror", only: tuple[int, ...] | None = None
 ) -> Floats:
@@ -66,7 +68,8 @@ def forward(
     image = image.astype(np.float64 if image.dtype == np.float64 else np.float32, copy=False)
     wanted = list(range(len(bank.bands)) if only is None else only)
     if border == "toolbox":
-        return _toolbox_forward(image, bank)[wanted]
+        every = _toolbox_forward(image, bank)
+        return every if only is None else every[wanted]
     padding = mirror_padding(image.shape, support(bank, image.dtype.name))
     padded = np.pad(image, padding, mode="symmetric")
     responses = _responses(bank, padded.shape, image.dtype.name)
@@ -183,7 +186,7 @@ def _toolbox_inverse(bands: Floats, bank: Bank) -> Floats:
     spectrum = np.zeros(shape, bands.dtype)
     remaining = iter(bands)
     for scale, directions in _toolbox_responses(bank, shape, bands.dtype.name, True):
-        joined = sum(fft.rfft2(next(remaining)) * direction for direction in directions)
+        joined: Any = sum(fft.rfft2(next(remaining)) * direction for direction in directions)
         spectrum += fft.dctn(fft.irfft2(joined, shape)) * scale
     return np.asarray(fft.idctn(spectrum))
 
@@ -206,7 +209,7 @@ def _mirror_inverse(bands: Floats, bank: Bank) -> Floats:
 
     def adjoint(coefficients: Floats) -> Floats:
         pairs = zip(coefficients.reshape(bands.shape), responses, strict=True)
-        spectrum = sum(fft.rfft2(np.pad(band, padding)) * response for band, response in pairs)
+        spectrum: Any = sum(fft.rfft2(np.pad(band, padding)) * response for band, response in pairs)
         return np.bincount(origin.ravel(), fft.irfft2(spectrum, origin.shape).ravel())
 
     operator = LinearOperator(

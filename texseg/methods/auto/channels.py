@@ -19,6 +19,7 @@ FILL_DEPTH = 32  # pixels; holds nearly all the energy of the coarsest filter
 _OPPONENTS = np.array([LUMA, [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
 _PALETTE_POINTS = 4096
 _UNLIKE_RANGES = 4  # three bands whose ranges differ by more are not one picture's RGB
+_OWN_SHARE = 0.03  # of plain variance, so that a texture as fine as noise still counts
 _NO_CHROMA = 0.02  # a standard deviation under this is rounding
 
 
@@ -60,7 +61,7 @@ def fit_channels(sample: Sequence[Window], rng: np.random.Generator) -> Channels
         ranges[:] = np.reshape(value_range(values), (2, 1))
         mix = _OPPONENTS
     else:
-        mix = _principal_mix(_mixed(values[:, None], ranges, np.eye(len(values)))[:, 0])
+        mix = _coherent_mix(sample, ranges)
     points = _mixed(values[:, None], ranges, mix)[:, 0].T
     used = np.append(True, points[:, 1:].std(axis=0) > _NO_CHROMA)
     mix, points = mix[used], points[:, used]
@@ -76,9 +77,22 @@ def _mixed(pixels: Array, ranges: Floats, mix: Floats) -> Floats:
     return planes if len(planes) == 1 else np.tensordot(mix.astype(np.float32), planes, 1)
 
 
-def _principal_mix(values: Floats) -> Floats:
-    """The leading principal axes of `(band, n)`, the first scaled as lightness is."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values, bias=True)))
-    axes = axes.T[np.argsort(-variances)[: 1 + MAX_CHROMA]]
+def _coherent_mix(sample: Sequence[Window], ranges: Floats) -> Floats:
+    """The axes along which pixels vary most together with their neighbours, unlike mere noise."""
+    bands = ranges.shape[1]
+    views = [np.s_[..., :-1, :-1], np.s_[..., 1:, :-1], np.s_[..., :-1, 1:]]
+    masks = [np.logical_and.reduce([window.valid[view] for view in views]) for window in sample]
+    here, below, beside = (
+        probe_pixels([(w.pixels[view], mask) for w, mask in zip(sample, masks, strict=True)])
+        for view in views
+    )
+    if bands == 1 or not here.size:
+        return np.eye(bands)[: 1 + MAX_CHROMA]
+    both = [
+        _mixed(part[:, None], ranges, np.eye(bands))[:, 0] for part in (here, (below + beside) / 2)
+    ]
+    own, shared = np.split(np.cov(*both, bias=True)[:bands], 2, axis=1)
+    strengths, axes = np.linalg.eigh((shared + shared.T) / 2 + _OWN_SHARE * own)
+    axes = axes.T[np.argsort(-np.abs(strengths))[: 1 + MAX_CHROMA]]
     axes *= np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
     return np.asarray(axes / np.abs(axes[0]).sum())

@@ -10,7 +10,7 @@ from texseg.methods.auto.smoothing import likeliest, mean_field
 
 TEMPERATURE = 4  # a discriminant overstates its certainty about this much
 OUTLIER = 0.02  # added to each probability, so that no cell can outvote all its neighbours
-POTTS, POTTS_SIGMA, SWEEPS = 6, 1.3, 4
+POTTS, POTTS_SIGMA, SWEEPS = 6, 1.3, 4  # the best on generated mosaics, on a broad plateau
 
 
 @dataclass(frozen=True, eq=False)

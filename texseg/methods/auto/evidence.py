@@ -87,7 +87,7 @@ def pair_evidence(grid: Grid, labels: Integers, distant: bool) -> tuple[Integers
     ]
     setting = [
         np.log(min(len(sizes), _MOST_REGIONS)),
-        np.log(min(sizes.sum(), _MOST_CELLS)),
+        np.log(min(float(sizes.sum()), _MOST_CELLS)),
         np.log(np.trace(grid.scatter) / sizes.sum() + 1e-4),
         np.log(np.trace(fitted.covariance)),
         np.log2(encoder.cell),
@@ -135,5 +135,5 @@ def _waves() -> Array:
     for scale, depth in enumerate(subbands.DEPTHS):
         block = np.zeros((2**depth, len(SCALES), len(_HARMONICS)), complex)
         block[:, scale] = np.exp(1j * np.outer(subbands.angles(depth), _HARMONICS))
-        blocks.append((block - block.mean(axis=0)) * (_HARMONICS < 2**depth / 2) / 2**depth)
+        blocks.append((block - block.mean(axis=0)) * (2**depth / 2 > _HARMONICS) / 2**depth)
     return np.concatenate(blocks)

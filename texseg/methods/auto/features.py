@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from texseg.arrays import Floats, Labels
+from texseg.arrays import Floats, Labels, Mask
 from texseg.methods.auto import patterns
 from texseg.methods.auto.channels import COLOURS, Channels
 from texseg.methods.auto.smoothing import blur, local_mean
@@ -19,6 +20,7 @@ KINDS = [*SCALES, "chroma energy", "lightness", "chroma", "palette", *PATTERNS, 
 FINE = 0.5  # cells: the least smoothing that features get
 ENERGY_FLOOR = 0.05  # under the quantisation noise of 8 bits, with lightness from 0 to 100
 COLOUR_UNIT = 25  # this much lightness weighs as much as a sevenfold energy
+_GRAIN_GAIN, _WEAVE_GAIN = 6, 1.3  # of the two anisotropies; the best for real scenes
 _CHROMA_STEPS = (2, 4)  # files seldom hold finer chroma than this
 
 
@@ -31,12 +33,14 @@ class Encoding:
         weight: The valid share of each cell.
         codes: `(3, y, x)` for each pixel: its palette colour and contrast, and two patterns.
         lightness: For each pixel, from about 0 to 100.
+        valid: For each pixel.
     """
 
     cells: Floats
     weight: Floats
     codes: Labels
     lightness: Floats
+    valid: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,16 +91,7 @@ class Encoder:
             valid = np.pad(valid, padding)
         energies, halved = subband_energies(planes[0], cell)
         if self.invariant:
-            energies = np.concatenate(
-                [
-                    np.tensordot(_harmonics(depth), scale, 1)
-                    for depth, scale in zip(
-                        DEPTHS,
-                        np.split(energies, np.cumsum(np.exp2(DEPTHS[:-1]), dtype=int)),
-                        strict=True,
-                    )
-                ]
-            )
+            energies = np.tensordot(_harmonics(), energies, 1)
         means = [*energies]
         for chroma in planes[1:]:
             for step in _CHROMA_STEPS:
@@ -105,7 +100,7 @@ class Encoder:
                 means.append(pool(detail, step, cell, magnitude=True))
         means += [pool(plane, 1, cell) / np.float32(COLOUR_UNIT) for plane in planes]
 
-        # The histograms end a vector, and the first of them starts where the means stop.
+        # With invariance there are more means here than there will be features made of them.
         shift = len(means) - kinds["palette"].start
         cells = np.zeros((*means[0].shape, kinds["contrast"].stop + shift), np.float32)
         cells[..., : len(means)] = np.moveaxis(np.array(means), 0, -1)
@@ -125,10 +120,10 @@ class Encoder:
         ):
             patterns.count_codes(plane, size, bins, kinds[kind].start + shift, cells)
         if valid.all():
-            return Encoding(cells, np.ones(cells.shape[:2], np.float32), codes, planes[0])
+            return Encoding(cells, np.ones(cells.shape[:2], np.float32), codes, planes[0], valid)
         weight = pool(valid.astype(np.float32), 1, cell)
         cells *= weight[..., None]
-        return Encoding(cells, weight, codes, planes[0])
+        return Encoding(cells, weight, codes, planes[0], valid)
 
     def features(self, encoding: Encoding, sigmas: Sequence[float] = (FINE,)) -> Floats:
         """`(y, x, d)` features for each smoothing, side by side, on scales where noise is even."""
@@ -155,14 +150,16 @@ def _log_energy(energy: Floats) -> Floats:
     return np.asarray(0.5 * np.log(energy + np.float32(ENERGY_FLOOR)))
 
 
-def _harmonics(depth: int) -> Floats:
-    """Rows that take directional energies to their mean and their first two angular harmonics."""
-    turn = angles(depth)
-    waves = np.array(
-        [np.ones_like(turn), np.cos(turn), np.sin(turn), np.cos(2 * turn), np.sin(2 * turn)]
-    )
-    waves[1:] -= waves[1:].mean(axis=1, keepdims=True)
-    return np.asarray(waves / len(turn), np.float32)
+@cache
+def _harmonics() -> Floats:
+    """Rows that take each scale's energies to their mean and their first two angular harmonics."""
+    blocks = []
+    for depth in DEPTHS:
+        turn = angles(depth)
+        waves = np.array([wave(n * turn) for n in (1, 2) for wave in (np.cos, np.sin)])
+        waves -= waves.mean(axis=1, keepdims=True)
+        blocks.append(np.vstack([np.ones_like(turn), waves]) / len(turn))
+    return np.asarray(block_diag(*blocks), np.float32)
 
 
 def _drop_phases(values: Floats) -> Floats:
@@ -171,7 +168,7 @@ def _drop_phases(values: Floats) -> Floats:
     mean, *waves = (values[..., n:count:5] for n in range(5))
     total = mean + np.float32(2 * ENERGY_FLOOR)
     first, second = (np.sqrt(waves[n] ** 2 + waves[n + 1] ** 2) / total for n in (0, 2))
-    scales = np.stack([np.log(total), 6 * first, 1.3 * second], axis=-1).reshape(
+    scales = np.stack([np.log(total), _GRAIN_GAIN * first, _WEAVE_GAIN * second], axis=-1).reshape(
         *values.shape[:2], -1
     )
     return np.concatenate([scales, values[..., count:]], axis=-1)

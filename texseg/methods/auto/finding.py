@@ -8,6 +8,7 @@ import numpy as np
 from texseg.arrays import Integers
 from texseg.methods.auto.classifier import Classifier
 from texseg.methods.auto.grid import Grid, discriminant, renumber
+from texseg.methods.auto.network import Layers
 
 Curve = list[tuple[int, float]]  # a class count, and the criterion's value at it
 
@@ -35,5 +36,5 @@ class Finding:
         owners = renumber(owners[np.unique(prototypes[prototypes >= 0])])
         fitted = discriminant(grid, renumber(prototypes))
         offsets = fitted.offsets - fitted.slopes @ grid.centre
-        layers = [(np.ascontiguousarray(fitted.slopes.T), offsets)]
+        layers: Layers = [(np.ascontiguousarray(fitted.slopes.T), offsets)]
         return cls(grid, Classifier(sigmas, layers, owners), curve, criterion)

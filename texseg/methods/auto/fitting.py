@@ -14,7 +14,7 @@ from texseg.methods.auto.grid import Grid, renumber
 from texseg.methods.auto.model import Model
 from texseg.methods.auto.novelty import fit_norms
 from texseg.methods.auto.photos import find_in_photo
-from texseg.methods.auto.refine import codeword_tables
+from texseg.methods.auto.refine import codeword_tables, refine
 from texseg.methods.auto.regions import find_textures
 from texseg.methods.auto.scenes import find_in_scene
 from texseg.methods.auto.sheet import Sheet
@@ -22,7 +22,9 @@ from texseg.methods.auto.teaching import learn_marks
 from texseg.methods.base import Window
 from texseg.settings import MethodSettings
 
-_RESCUES = 40  # attempts to give every class that was asked for some ground
+_SAFE_CELLS = 100  # a class this large outlasts refinement
+_SHARPEN = 1.1
+_RESCUES = 30  # attempts to give every class that was asked for some ground
 
 
 def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
@@ -36,15 +38,12 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         classifier, labels = found.classifier, _labels(found.grid, found.classifier)
     else:
         found = _find(sheet, settings, limits, rng)
-        classifier, labels = _settle(found, limits[0])
+        classifier, labels = _settle(sheet, found, limits[0])
 
     count = int(classifier.owners.max()) + 1
     encoder, grid = sheet.encoder, found.grid
     fine = np.s_[..., : len(encoder.gains({}))]
     norms = fit_norms(np.ascontiguousarray(grid.features[fine]), labels, grid.weight, count)
-    tables = codeword_tables(
-        encoder, zip(sheet.encodings, (labels[box] for box in sheet.boxes), strict=True), count
-    )
     if len(sample) == 1:
         sample[0].memo[Model.method] = encoder.channels.palette, sheet.encodings[0]
     *hidden, (weights, biases) = classifier.layers
@@ -64,7 +63,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         weights=weights,
         biases=biases,
         owners=classifier.owners,
-        tables=tables,
+        tables=_tables(sheet, labels, count),
         means=norms.means + grid.centre[fine],
         axes=norms.axes,
         limits=norms.limits,
@@ -91,26 +90,45 @@ def _labels(grid: Grid, classifier: Classifier) -> Integers:
     return cell_labels(probabilities, grid.weight, grid.controls.stretch)
 
 
-def _settle(found: Finding, fewest: int) -> tuple[Classifier, Integers]:
-    """Keep the classes that win some ground, at least `fewest` if that can be, the largest first."""
+def _tables(sheet: Sheet, labels: Integers, count: int) -> Floats:
+    labelled = zip(sheet.encodings, (labels[box] for box in sheet.boxes), strict=True)
+    return codeword_tables(sheet.encoder, labelled, count)
+
+
+def _areas(sheet: Sheet, labels: Integers, count: int) -> Floats:
+    """The area of each class, in cells. Refinement could wipe a small one out, so that is tried."""
+    areas: Floats = np.bincount(labels.ravel() + 1, sheet.weight.ravel(), count + 1)[1:].astype(
+        float
+    )
+    if areas.min() >= _SAFE_CELLS:
+        return areas
+    tables, cell = _tables(sheet, labels, count), sheet.encoder.cell
+    areas[:] = 0
+    for encoding, box in zip(sheet.encodings, sheet.boxes, strict=True):
+        pixels, _ = refine(encoding, labels[box], tables, cell)
+        areas += np.bincount(pixels[encoding.valid], minlength=count) / cell**2
+    return areas
+
+
+def _settle(sheet: Sheet, found: Finding, fewest: int) -> tuple[Classifier, Integers]:
+    """Keep the classes that win some ground, at least `fewest` if possible, the largest first."""
     grid, classifier = found.grid, found.classifier
     ((weights, biases),) = classifier.layers
     count = int(classifier.owners.max()) + 1
-    enough = min(grid.controls.fewest_cells / 2, grid.weight.sum() / (4 * count))
-    for _ in range(_RESCUES):
+    enough = min(grid.controls.fewest_cells / 3, float(grid.weight.sum()) / (4 * count))
+    for attempt in range(_RESCUES, -1, -1):
         labels = _labels(grid, classifier)
-        areas: Floats = np.bincount(labels.ravel() + 1, grid.weight.ravel(), count + 1)[1:]
-        if np.count_nonzero(areas >= enough) >= min(fewest, count):
+        areas = _areas(sheet, labels, count)
+        if np.count_nonzero(areas >= enough) >= min(fewest, count) or not attempt:
             break
-        biases = biases + np.float32(TEMPERATURE / 2) * (areas < enough)[classifier.owners]
+        # Favour the classes that lost, and trust each cell's own features a little more.
+        favour = np.float32(TEMPERATURE * attempt / _RESCUES) * (areas < enough)[classifier.owners]
+        weights, biases = _SHARPEN * weights, _SHARPEN * (biases + favour)
         classifier = replace(classifier, layers=[(weights, biases)])
     ranks = np.argsort(np.argsort(-areas, kind="stable"))
     kept = (areas >= enough)[classifier.owners]
-    settled = replace(
-        classifier,
-        layers=[(weights[:, kept], biases[kept])],
-        owners=renumber(ranks[classifier.owners[kept]]),
-    )
+    layers = [(weights[:, kept], biases[kept])]
+    settled = replace(classifier, layers=layers, owners=renumber(ranks[classifier.owners[kept]]))
     if kept.all():
         return settled, np.where(labels < 0, -1, ranks[labels]).astype(np.int32)
     return settled, _labels(grid, settled)

@@ -41,7 +41,7 @@ class Grid:
 
     @classmethod
     def of(cls, features: Floats, weight: Floats, encoder: Encoder, controls: Controls) -> "Grid":
-        centre = np.tensordot(weight, features, 2) / np.float32(max(weight.sum(), 1e-9))
+        centre = np.tensordot(weight / max(float(weight.sum()), 1e-9), features, 2)
         return cls(features - centre, centre, np.ascontiguousarray(weight), encoder, controls)
 
     def cut(self, box: Box) -> "Grid":

@@ -15,8 +15,9 @@ from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.features import Encoder, Encoding
 from texseg.methods.auto.novelty import Norms
 from texseg.methods.auto.smoothing import local_mean, radius
-from texseg.methods.auto.subbands import enlarge
 from texseg.methods.base import MethodModel, Window
+from texseg.methods.maps import pixel_maps
+from texseg.models.grid import enlarge
 
 SUPPORT_SIGMA = 1.5  # cells
 
@@ -82,14 +83,7 @@ class Model(MethodModel):
         strangeness = Norms(self.means, self.axes, self.limits).strangeness(features, cells, weight)
         support = local_mean(own, weight, SUPPORT_SIGMA) / (1 + np.exp(2 * strangeness))
         confidence *= enlarge(support, cell)
-        labels += 1
-        height, width = window.valid.shape
-        outputs = {
-            "labels": labels,
-            "confidence": np.minimum(confidence, 1, out=confidence),
-            "novel": enlarge(strangeness > 0, cell),
-        }
-        return {name: plane[:height, :width] * window.valid for name, plane in outputs.items()}
+        return pixel_maps(window, labels + 1, confidence, enlarge(strangeness > 0, cell))
 
     def _encoding(self, window: Window) -> Encoding:
         """The fit's own encoding of the window, if it left one."""

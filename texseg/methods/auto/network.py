@@ -1,10 +1,11 @@
 """Small fully connected networks: apply them, train them, and read the ones that ship."""
 
 from functools import cache
-from importlib.resources import files
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import softmax
 
 from texseg.arrays import Floats, Integers
@@ -28,12 +29,28 @@ def log_odds(layers: Layers, rows: Floats) -> Floats:
     return np.diff(apply(layers, rows), axis=1)[:, 0]
 
 
-@cache
-def shipped(name: str) -> Layers:
-    """The weights in the package's `<name>.npz`."""
-    with (files(__package__) / f"{name}.npz").open("rb") as file, np.load(file) as stored:
+def averaged(members: list[Layers]) -> Layers:
+    """One network whose output is the mean of those of `members`, which have hidden layers."""
+    layers = [tuple(zip(*layer, strict=True)) for layer in zip(*members, strict=True)]
+    (first_weights, first_biases), *middle, (last_weights, last_biases) = layers
+    return [
+        (np.hstack(first_weights), np.hstack(first_biases)),
+        *((block_diag(*weights), np.hstack(biases)) for weights, biases in middle),
+        (np.vstack(last_weights) / len(members), np.mean(last_biases, axis=0)),
+    ]
+
+
+def read(path: Path) -> Layers:
+    """The layers in an `.npz` file of each one's weights and biases in turn."""
+    with np.load(path) as stored:
         arrays = list(stored.values())
     return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+@cache
+def shipped(name: str) -> Layers:
+    """The layers in the package's `<name>.npz`."""
+    return read(Path(__file__).with_name(f"{name}.npz"))
 
 
 def train(

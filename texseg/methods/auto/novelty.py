@@ -13,7 +13,7 @@ from texseg.arrays import Floats, Integers
 from texseg.compiled import kernel
 from texseg.methods.auto.grid import core_weight, label_moments
 from texseg.methods.auto.smoothing import blur, local_mean
-from texseg.methods.auto.subbands import enlarge
+from texseg.models.grid import enlarge
 
 AXES = 8
 SIGMA, VERDICT_SIGMA = 0.7, 1.5  # patches: for the features, and then for the log distance

@@ -13,7 +13,7 @@ from texseg.compiled import kernel
 N_PATTERNS = 32
 N_CONTRASTS = 8
 _STEPS = 256  # in one unit of lightness: matches closer than a step tie, whatever the rounding
-_CONTRAST_LIMITS = tuple(np.float32(2 * 1.9**n) for n in range(N_CONTRASTS - 1))
+_CONTRAST_KEYS = tuple(np.int32(N_PATTERNS * _STEPS * 2 * 1.9**n) for n in range(N_CONTRASTS - 1))
 
 
 def _templates() -> Floats:
@@ -49,22 +49,20 @@ def _match_templates(padded: Floats, step: int, templates: Floats, codes: Labels
         r0, r1, r2, r3 = level[2 * step :], down[2 * step :], down[step:], down
         r4, r5, r6, r7 = level, up, up[step:], up[2 * step :]
         for x in range(width):
-            keys[x] = 0
-        for k in range(len(templates)):
+            keys[x] = 31
+        for k in range(16):
             t0, t1, t2, t3, t4, t5, t6, t7 = templates[k]
             tc = t0 + t1 + t2 + t3 + t4 + t5 + t6 + t7
             for x in range(width):
                 match = t0 * r0[x] + t1 * r1[x] + t2 * r2[x] + t3 * r3[x] - tc * centre[x]
                 match += t4 * r4[x] + t5 * r5[x] + t6 * r6[x] + t7 * r7[x]
-                word = np.int32(31 - k) if match > 0 else np.int32(15 - k)
-                key = np.int32(np.int32(np.int32(abs(match)) << 5) | word)
-                keys[x] = max(keys[x], key)
+                key = np.int32(abs(match)) << 5 | np.int32(match > 0) << 4 | 15 - k
+                keys[x] = max(keys[x], np.int32(key))
         row = codes[y]
         for x in range(width):
-            size = np.float32(keys[x] >> 5) * np.float32(1 / _STEPS)
-            code = np.int32(31 - (keys[x] & 31)) if size > 0 else np.int32(0)
+            code = 31 - (keys[x] & 31)
             for n in range(N_CONTRASTS - 1):
-                code += np.int32(N_PATTERNS) if size > _CONTRAST_LIMITS[n] else np.int32(0)
+                code += N_PATTERNS * (keys[x] > _CONTRAST_KEYS[n])
             row[x] = code
 
 

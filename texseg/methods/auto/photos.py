@@ -14,6 +14,7 @@ from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.ward import ward_regions
 
 PIECES = 160  # superpixels, which are also the model's prototypes
+# The gains and powers were searched for on the validation photographs of BSDS500.
 PIECE_GAINS = {"lightness": 1.0, "chroma": 4.0, "scale 0": 0.15, "scale 1": 0.15}
 REGION_GAINS = {
     **dict.fromkeys(SCALES[:3], 0.35),

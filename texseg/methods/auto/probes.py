@@ -81,14 +81,15 @@ def probe_borders(grid: Grid, labels: Integers, axes: Axes) -> Border:
         grid.features, labels, axes.rows, axes.slopes, axes.origins, levels, layers, places
     )
     links = np.maximum(places[:, :1], 1)
-    levels = (levels / links[..., None]).reshape(-1, 2 * DEPTH, 2)
+    levels /= links[..., None]
+    moments = levels.reshape(-1, 2 * DEPTH, 2)
     layers /= links[..., None]
     y, x, yy, xx, xy = (places[::2, 1:] / links[::2]).T
     middle, skew = (yy - y * y + xx - x * x) / 2, (xx - x * x - yy + y * y) / 2 + 1j * (xy - x * y)
     rise = layers[:, 0] - layers[:, 1]
     return Border(
-        means=levels[..., 0],
-        variances=levels[..., 1] - levels[..., 0] ** 2,
+        means=moments[..., 0],
+        variances=moments[..., 1] - moments[..., 0] ** 2,
         step=layers[1::2, 1] - layers[::2, 1],
         ridge=(rise[::2] + rise[1::2]) / 2,
         extents=np.stack([middle - np.abs(skew), middle + np.abs(skew)], axis=1),

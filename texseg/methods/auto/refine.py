@@ -13,12 +13,14 @@ from texseg.arrays import Floats, Integers, Labels
 from texseg.compiled import kernel
 from texseg.methods.auto.features import Encoder, Encoding
 from texseg.methods.auto.smoothing import local_mean, mean_field
-from texseg.methods.auto.subbands import enlarge
+from texseg.models.grid import enlarge
+
+Box = tuple[slice, ...]  # of cells
 
 BLOCK, MARGIN = 64, 8  # sites
 PRIOR_CELLS = 2  # how far a border may move
 PRIOR_SIGMA, PRIOR_WEIGHT = 0.9, 0.4  # cells; against one pixel's log-likelihood
-POTTS, POTTS_SIGMA, SWEEPS = 8, 1.8, 7
+POTTS, POTTS_SIGMA, SWEEPS = 8, 1.8, 7  # these and the prior: the best on generated mosaics
 EDGE_SIGMA = 2.5  # sites: the neighbourhood that an edge must stand out from
 LIKELIHOOD_FLOOR = 0.2  # as a share of the mean over classes; bounds one pixel's say
 
@@ -69,9 +71,6 @@ def refine(encoding: Encoding, cells: Integers, tables: Floats, cell: int) -> tu
             np.copyto(winner, number, where=plane > best)
             np.maximum(best, plane, out=best)
     return labels, certainty
-
-
-Box = tuple[slice, ...]
 
 
 def _grow(box: Box, by: int, shape: tuple[int, ...]) -> Box:

@@ -131,7 +131,8 @@ def _merge(
 def _joins(pairs: Integers, odds: Floats, count: int, allowed: int) -> Integers:
     """The new label of each region after one round; the last entry keeps -1 as it is."""
     target = np.append(np.arange(count, dtype=np.int32), np.int32(-1))
-    enough = min(PACE * odds.max(), odds.max() / PACE, LIKELY)
+    best = float(odds.max())
+    enough = min(PACE * best, best / PACE, LIKELY)
     used: set[int] = set()
     for pair in np.argsort(-odds)[: np.count_nonzero(odds >= enough)]:
         a, b = pairs[pair].tolist()

@@ -15,12 +15,13 @@ from texseg.methods.auto.finding import Curve, Finding
 from texseg.methods.auto.sheet import Sheet
 
 SIGMA = 2.0  # cells
+# These weights and SIZE_POWER were searched for on aerial, radar and steel images together.
 GAINS = {
     **dict(zip(SCALES, (0.48, 0.46, 0.46, 0.28), strict=True)),
     **dict.fromkeys(PATTERNS, 0.55),
     "chroma energy": 0.32,
-    "lightness": 0.85,
-    "chroma": 0.85,
+    "lightness": 0.62,
+    "chroma": 0.55,
     "palette": 0.05,
     "contrast": 0.18,
 }

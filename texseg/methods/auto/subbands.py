@@ -11,8 +11,10 @@ from itertools import product
 import numpy as np
 from scipy import fft
 
+from texseg.activities import activity
 from texseg.arrays import Array, Floats
 from texseg.compiled import kernel
+from texseg.models.grid import enlarge
 from texseg.transforms import filters, nsct
 
 DEPTHS = (3, 3, 3, 2)  # 2**depth directions at each scale, from fine to coarse
@@ -36,11 +38,7 @@ def pool(plane: Floats, step: int, cell: int, magnitude: bool = False) -> Floats
     return enlarge(means, step // cell) if step > cell else means
 
 
-def enlarge(plane: Array, factor: int) -> Array:
-    """Repeat each value over a square of side `factor`."""
-    return plane.repeat(factor, axis=1).repeat(factor, axis=0)
-
-
+@activity("NSCT")
 def subband_energies(lightness: Floats, cell: int) -> tuple[Floats, Floats]:
     """The `(band, y, x)` pooled magnitudes, fine first, and the low-pass at half the resolution."""
     energies, lows = [], [lightness]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from texseg.arrays import Integers
 from texseg.methods.auto import network
 from texseg.methods.auto.classifier import TEMPERATURE, Classifier
 from texseg.methods.auto.features import FINE
@@ -11,34 +12,45 @@ from texseg.methods.auto.finding import Finding
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.base import Window
 
-SIGMAS = [FINE, 1.5, 4.0]  # cells
-HIDDEN, STEPS, NOISE, DECAY = 96, 1200, 0.4, 0.3
-BALANCE = 0.2  # 0 keeps the shares in which the classes were marked; 1 makes them equal
+NEAR = [FINE, 1.5]  # cells: the smoothings that are always used
+# Wider surroundings help, but only marks that show them with mixed classes can teach their use.
+SURROUNDINGS, MIXED_PLACES = [5.0, 14.0], 40
+MEMBERS, HIDDEN, STEPS, NOISE, DECAY = 3, 64, 1500, 0.55, 0.4
+BALANCE = 0.1  # 0 keeps the shares in which the classes were marked; 1 makes them equal
 
 
 def learn_marks(sheet: Sheet, sample: Sequence[Window], rng: np.random.Generator) -> Finding:
-    grid, cell = sheet.grid(SIGMAS), sheet.encoder.cell
+    (y, x, classes), pixels = _marked_cells(sheet, sample)
+    sigmas = NEAR + [s for s in SURROUNDINGS if _mixed_places(y, x, classes, s) >= MIXED_PLACES]
+    grid = sheet.grid(sigmas)
+    rows = grid.features[y, x] + grid.centre
+    weights = pixels / np.bincount(classes, pixels)[classes] ** BALANCE
+    members = [
+        network.train(
+            rows, classes, weights, rng, hidden=(HIDDEN,), steps=STEPS, noise=NOISE, decay=DECAY
+        )
+        for _ in range(MEMBERS)
+    ]
+    hidden, (slopes, offsets) = network.averaged(members)
+    layers = [hidden, (TEMPERATURE * slopes, TEMPERATURE * offsets)]  # these odds are honest
+    return Finding(grid, Classifier(sigmas, layers, np.arange(len(offsets))), [], "taught")
+
+
+def _marked_cells(sheet: Sheet, sample: Sequence[Window]) -> tuple[tuple[Integers, ...], Integers]:
+    """The row, column and class (from 0) of each marked cell, and how many pixels say so."""
+    shape, cell = (*sheet.weight.shape, 256), sheet.encoder.cell
     keys = []
     for window, (rows, _) in zip(sample, sheet.boxes, strict=True):
         if window.marks is not None:
             y, x = np.nonzero(window.marks * window.valid)
-            place = (rows.start + y // cell) * grid.weight.shape[1] + x // cell
-            keys.append(place * 256 + window.marks[y, x] - 1)
+            place = (rows.start + y // cell, x // cell, window.marks[y, x] - 1)
+            keys.append(np.ravel_multi_index(place, shape))
     examples, pixels = np.unique(np.concatenate(keys), return_counts=True)
-    places, classes = np.divmod(examples, 256)
-    weights = pixels / np.bincount(classes, pixels)[classes] ** BALANCE
-    *hidden, (slopes, offsets) = network.train(
-        grid.rows[places] + grid.centre,
-        classes,
-        weights,
-        rng,
-        hidden=(HIDDEN,),
-        steps=STEPS,
-        noise=NOISE,
-        decay=DECAY,
-    )
-    layers = [
-        *hidden,
-        (TEMPERATURE * slopes, TEMPERATURE * offsets),
-    ]  # these odds are not overstated
-    return Finding(grid, Classifier(SIGMAS, layers, np.arange(len(offsets))), [], "taught")
+    return np.unravel_index(examples, shape), pixels
+
+
+def _mixed_places(y: Integers, x: Integers, classes: Integers, sigma: float) -> int:
+    """How many squares, as wide as a smoothing, hold marks of more than one class."""
+    side = int(3 * sigma)
+    place = y // side * (x.max() + 1) + x // side
+    return int(np.count_nonzero(np.bincount(np.unique(place * 256 + classes) // 256) > 1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from texseg.arrays import Floats, Integers
+from texseg.arrays import Floats, Integers, Mask
 from texseg.compiled import kernel
 from texseg.methods.auto.grid import renumber
 
@@ -42,7 +42,7 @@ def ward_regions(points: Floats, weight: Floats, count: int) -> Integers:
 @kernel
 def _cheapest_links(
     first: Integers, second: Integers, means: Floats, sizes: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Mask]:
     """The cost of each link, and whether it is the cheapest link of both its regions."""
     cost = np.empty(len(first), np.float32)
     lowest, choice = np.full(len(sizes), np.inf, np.float32), np.empty(len(sizes), np.int32)
