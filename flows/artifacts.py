@@ -47,7 +47,7 @@ class Tracker(Watcher):
 
     def start(self, stage: str, images: int) -> None:
         self._other.start(stage, images)
-        self._log.info("%s: %d images", stage, images)
+        self._log.info("Images to %s: %d", stage, images)
         self._counts = self._progress[stage] = [0, images]
 
     def advance(self, images: float, pixels: int = 0, more: int = 0) -> None:
@@ -61,7 +61,7 @@ class Tracker(Watcher):
 
     def show(self, name: str, picture: str) -> None:
         as_text = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", name)  # a description is Markdown
-        artifacts.create_image_artifact(picture, description=as_text)
+        artifacts.create_image_artifact(picture, "overlay", as_text)
 
     def sum_up(self, summary: Summary) -> None:
         figures = {
@@ -76,14 +76,15 @@ class Tracker(Watcher):
             name, share = summary.most_novel
             figures[f"novel pixels in {name}, %"] = round(100 * share, 1)
         rows = [{"figure": name, "value": value} for name, value in figures.items()]
-        artifacts.create_table_artifact(rows, "summary")
-        self._log.info("%d done, %d failed", summary.done, len(summary.failed))
+        outcome = f"{summary.done:,} done, {len(summary.failed):,} failed"
+        artifacts.create_table_artifact(rows, "summary", outcome)
+        self._log.info(outcome)
         failures = list(summary.failed.items())[:_SHOWN_FAILURES]
         for name, cause in failures:
             self._log.error("%s failed: %s", name, cause)
         if failures:
             table = [{"image": name, "cause": cause} for name, cause in failures]
-            artifacts.create_table_artifact(table, "failures")
+            artifacts.create_table_artifact(table, "failures", "Each with its cause")
 
     @contextmanager
     def following(self) -> Iterator[None]:

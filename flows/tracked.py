@@ -1,5 +1,6 @@
 """The same stages as a Prefect flow. Only a tracked run imports this module, and so Prefect."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
@@ -7,6 +8,8 @@ from typing import Any
 
 from prefect import State, flow, get_client, task
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import CancelledRun, FailedRun
+from prefect.logging import get_logger
 from prefect.settings import (
     PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS,
     get_current_settings,
@@ -30,6 +33,14 @@ from texseg.tasks.progress import Summary, Watcher
 _caller: ContextVar[Callable[[], Summary] | None] = ContextVar("caller", default=None)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect follows a state that the flow chose with a traceback, as if it had crashed."""
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | CancelledRun))
+
+
+get_logger("flow_runs").addFilter(_is_news)
+
+
 def _without_defaults(schema: dict[str, Any]) -> None:
     """A form would send them as if they had been chosen, and override the store's settings."""
     for field in schema["properties"].values():
@@ -50,7 +61,12 @@ def _as_task(stage: Callable[..., Any]) -> Callable[..., Any]:
     """A refusal fails the task with its message, and with no traceback in the log."""
     refusals: list[TexsegError] = []
 
-    @task(name=stage.__name__, cache_policy=NO_CACHE, persist_result=False)
+    @task(
+        name=stage.__name__,
+        task_run_name=stage.__name__,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )
     def tracked(arguments: Any) -> Any:
         try:
             return stage(*arguments)

@@ -159,9 +159,10 @@ def _start(workers: int | None) -> Iterator["Client"]:
 
     workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)), 1)
     with dask.config.set(_LOCAL_CONFIG), ExitStack() as stack:
-        log = logging.getLogger("distributed")  # Prefect's handler would print every line of it
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(_SILENT)
+        # Prefect's handler would print every line, and a dashboard left open ends in tracebacks.
+        for log in map(logging.getLogger, ("distributed", "tornado.application")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(_SILENT)
         with _ctrl_c_deferred(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # another is taken
             cluster = LocalCluster(

@@ -9,7 +9,6 @@ from typing import Any
 import dask.config
 from distributed import Client
 
-from texseg import __version__
 from texseg.errors import TexsegError
 from texseg.tasks import worker
 from texseg.tasks.engine import SchedulerLost
@@ -88,16 +87,22 @@ def check_workers(client: Client, needs: bytes) -> None:
     machines = {f"worker {address}": each for address, each in found["workers"].items()}
     machines[f"scheduler {_address(client)}"] = found["scheduler"]
     versions = {name: each["packages"]["texseg"] for name, each in machines.items()}
+    ours = found["client"]["packages"]["texseg"]
     _refuse(
         {
-            name: f"has {f'texseg {version}' if version else 'no texseg'}; install {__version__}"
+            name: f"has {f'texseg {version}' if version else 'no texseg'}; install {ours}"
             for name, version in versions.items()
-            if version != __version__
+            if version != ours
         }
     )
-    # One that is lost meanwhile is no fault of the rest.
-    faults = client.run(worker.fault, worker.code_digest(), needs, on_error="ignore")
-    _refuse({f"worker {address}": fault for address, fault in faults.items() if fault})
+    faults = client.run(worker.fault, worker.code_digest(), needs, on_error="return")
+    _refuse(
+        {
+            f"worker {address}": fault if isinstance(fault, str) else f"cannot run texseg: {fault}"
+            for address, fault in faults.items()
+            if fault and not isinstance(fault, OSError)  # it has left, as workers may
+        }
+    )
 
 
 def _refuse(faults: Mapping[str, str]) -> None:

@@ -146,6 +146,20 @@ def shell():
         process.stdout.close()
 
 
+@pytest.fixture(scope="session")
+def until():
+    """Waits for a function to give something true, and returns that."""
+
+    def wait(condition, seconds=240):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.3)
+        return value
+
+    return wait
+
+
 def free_ports(count):
     with ExitStack() as stack:
         sockets = [

@@ -1,8 +1,12 @@
 """The tracked flow, on a real Prefect server."""
 
+import json
+import time
+
 import pytest
 
 import texseg
+from texseg.tasks.progress import Watcher
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +28,33 @@ def test_a_run_is_recorded_and_does_not_look_green_if_an_image_failed(prefect, a
     runs = sorted(prefect.read_flow_runs(), key=lambda run: run.start_time)
     assert [run.state_name for run in runs] == ["Completed", "Failed"]
     assert runs[0].parameters["settings"]["classes"] == 2
+    first, second = (
+        {each.key: each.data for each in prefect.read_artifacts() if each.flow_run_id == run.id}
+        for run in runs
+    )
+    assert first["progress-segment"] == 100 and first["overlay"].startswith("data:image/jpeg")
+    assert {"figure": "images done", "value": 3} in json.loads(first["summary"])
+    (failure,) = json.loads(second["failures"])
+    assert failure["image"] == "empty.png" and "0 bytes" in failure["cause"]
+
+
+def test_cancelling_in_prefect_stops_a_run_that_a_user_started(prefect, stripes, save, store):
+    from prefect.runtime import flow_run
+    from prefect.states import Cancelling
+
+    class Canceller(Watcher):
+        def start(self, stage, images):
+            self.run = flow_run.id
+            prefect.set_flow_run_state(self.run, Cancelling())
+
+        def advance(self, images, pixels=0, more=0):
+            time.sleep(0.3)  # so that the 289 tiles would take far longer than the news does
+
+    image, watcher = save(store.parent / "big.png", stripes(shape=(520, 520))[0]), Canceller()
+    with pytest.raises(texseg.TexsegError, match="cancelled"):
+        texseg.segment_archive(image, store, method="hmt", tile=32, workers=0, watcher=watcher)
+    assert prefect.read_flow_run(watcher.run).state_name == "Cancelled"
+    assert list(texseg.open_catalog(store).status) == ["pending"]
 
 
 def test_credentials_do_not_reach_the_parameters(prefect, archive, store):
