@@ -88,7 +88,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("textures", type=Path, help="a folder of PNG textures, 512 pixels or more")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--mosaics", type=int, default=7500)
+    parser.add_argument("--mosaics", type=int, default=6500)
     parser.add_argument("--hold-out", action="store_true", help="leave every fourth texture out")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

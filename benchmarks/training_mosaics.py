@@ -12,7 +12,7 @@ from training_textures import SIDE, drawn_mosaic, log_uniform, procedural_textur
 from texseg.mosaics import layout, smooth_noise
 
 ZOOMS = {"plain": (1, 1), "varied": (0.5, 1.6), "alike": (0.4, 1.2), "coarse": (0.7, 2)}
-FOLD_SHARE, TWIN_SHARE, DRAWN_SHARE = 0.3, 0.25, 0.2
+FOLD_SHARE, TWIN_SHARE, DRAWN_SHARE = 0.45, 0.15, 0.17
 
 
 def read_textures(folder, part="all"):
@@ -42,7 +42,7 @@ def cut(texture, shape, zoom, angle, rng):
 
 def folded(texture, rng):
     """The texture among its mirror images, as in herringbone, veneer or a stitched backdrop."""
-    if rng.random() < 0.5:  # most grains run along an axis, where a fold would not show
+    if rng.random() < 0.75:  # most grains run along an axis, where a fold would not show
         side = int(min(texture.size) / 1.42)
         turned = cut(texture, (side, side), 1, rng.uniform(0, np.pi), rng)
         texture = Image.fromarray(turned.squeeze().astype(np.uint8))

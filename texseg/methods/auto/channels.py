@@ -18,7 +18,7 @@ GREYS, COLOURS = 12, 32  # in a palette
 FILL_DEPTH = 32  # pixels; holds nearly all the energy of the coarsest filter
 _OPPONENTS = np.array([LUMA, [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
 _PALETTE_POINTS = 4096
-_UNLIKE_RANGES = 4  # three bands whose ranges differ by more are not one picture's RGB
+_UNLIKE_RANGES = 100  # three bands are not RGB if one spans less than this part of them all
 _OWN_SHARE = 0.03  # of plain variance, so that a texture as fine as noise still counts
 _NO_CHROMA = 0.02  # a standard deviation under this is rounding
 
@@ -57,7 +57,7 @@ def fit_channels(sample: Sequence[Window], rng: np.random.Generator) -> Channels
         values = np.zeros((len(values), 1))
     ranges = np.array([value_range(band) for band in values]).T
     spans = np.diff(ranges, axis=0)[0]
-    if len(values) == 3 and np.ptp(ranges) <= _UNLIKE_RANGES * np.median(spans):
+    if len(values) == 3 and np.ptp(ranges) <= _UNLIKE_RANGES * spans.min():
         ranges[:] = np.reshape(value_range(values), (2, 1))
         mix = _OPPONENTS
     else:

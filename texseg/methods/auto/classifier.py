@@ -20,11 +20,13 @@ class Classifier:
     Attributes:
         sigmas: The smoothings of the features that it takes.
         owners: The class of each output, from 0.
+        trust: For each output, the chance that its class is a class of its own.
     """
 
     sigmas: list[float]
     layers: network.Layers
     owners: Integers
+    trust: Floats
 
     def probabilities(self, features: Floats) -> Floats:
         """`(class, y, x)`, from each cell's own features."""

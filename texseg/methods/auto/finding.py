@@ -37,4 +37,4 @@ class Finding:
         fitted = discriminant(grid, renumber(prototypes))
         offsets = fitted.offsets - fitted.slopes @ grid.centre
         layers: Layers = [(np.ascontiguousarray(fitted.slopes.T), offsets)]
-        return cls(grid, Classifier(sigmas, layers, owners), curve, criterion)
+        return cls(grid, Classifier(sigmas, layers, owners, np.ones(len(owners))), curve, criterion)

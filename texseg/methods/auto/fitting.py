@@ -63,6 +63,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         weights=weights,
         biases=biases,
         owners=classifier.owners,
+        trust=classifier.trust,
         tables=_tables(sheet, labels, count),
         means=norms.means + grid.centre[fine],
         axes=norms.axes,
@@ -128,7 +129,8 @@ def _settle(sheet: Sheet, found: Finding, fewest: int) -> tuple[Classifier, Inte
     ranks = np.argsort(np.argsort(-areas, kind="stable"))
     kept = (areas >= enough)[classifier.owners]
     layers = [(weights[:, kept], biases[kept])]
-    settled = replace(classifier, layers=layers, owners=renumber(ranks[classifier.owners[kept]]))
+    owners = renumber(ranks[classifier.owners[kept]])
+    settled = Classifier(classifier.sigmas, layers, owners, classifier.trust[kept])
     if kept.all():
         return settled, np.where(labels < 0, -1, ranks[labels]).astype(np.int32)
     return settled, _labels(grid, settled)

@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from texseg.arrays import Array, Floats, Integers
-from texseg.methods.auto import classifier, refine, subbands
+from texseg.methods.auto import refine, subbands
 from texseg.methods.auto.channels import Channels
-from texseg.methods.auto.classifier import Classifier, cell_labels
+from texseg.methods.auto.classifier import POTTS_SIGMA, SWEEPS, Classifier, cell_labels
 from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.features import Encoder, Encoding
 from texseg.methods.auto.novelty import Norms
@@ -41,6 +41,7 @@ class Model(MethodModel):
     weights: Floats
     biases: Floats
     owners: Integers
+    trust: Floats
     tables: Floats
     means: Floats
     axes: Floats
@@ -55,6 +56,12 @@ class Model(MethodModel):
         channels = Channels(self.ranges, self.mix, self.palette)
         return Encoder(channels, self.controls.cell, self.rotation_invariant)
 
+    @cached_property
+    def classifier(self) -> Classifier:
+        hidden = [(self.hidden_weights, self.hidden_biases)] if self.hidden_biases.size else []
+        layers = [*hidden, (self.weights, self.biases)]
+        return Classifier(self.sigmas, layers, self.owners, self.trust)
+
     @property
     def alignment(self) -> int:
         return self.encoder.alignment
@@ -64,7 +71,7 @@ class Model(MethodModel):
         """Each stage spreads a pixel's influence much as a Gaussian does, so their reaches add in
         quadrature. Beyond that, what is left can only tip a tie."""
         cell = self.controls.cell
-        sweeps = radius(classifier.POTTS_SIGMA * self.controls.stretch) * sqrt(classifier.SWEEPS)
+        sweeps = radius(POTTS_SIGMA * self.controls.stretch) * sqrt(SWEEPS)
         pixels = refine.MARGIN * refine.site_size(cell) + refine.PRIOR_CELLS * cell
         reach = hypot(subbands.REACH, cell * radius(max(self.sigmas)), 2 * cell * sweeps, pixels)
         return ceil(reach / self.alignment) * self.alignment
@@ -73,16 +80,16 @@ class Model(MethodModel):
         encoding = self._encoding(window)
         weight, cell = encoding.weight, self.controls.cell
         features = self.encoder.features(encoding, self.sigmas)
-        hidden = [(self.hidden_weights, self.hidden_biases)] if self.hidden_biases.size else []
-        layers = [*hidden, (self.weights, self.biases)]
-        probabilities = Classifier(self.sigmas, layers, self.owners).probabilities(features)
+        probabilities = self.classifier.probabilities(features)
         cells = cell_labels(probabilities, weight, self.controls.stretch)
         labels, confidence = refine.refine(encoding, cells, self.tables, cell)
 
         own = np.take_along_axis(probabilities, cells[None], axis=0)[0]
         strangeness = Norms(self.means, self.axes, self.limits).strangeness(features, cells, weight)
         support = local_mean(own, weight, SUPPORT_SIGMA) / (1 + np.exp(2 * strangeness))
-        confidence *= enlarge(support, cell)
+        trust = np.ones(self.n_classes, np.float32)
+        trust[self.owners] = self.trust
+        confidence *= enlarge(support * trust[cells], cell)
         return pixel_maps(window, labels + 1, confidence, enlarge(strangeness > 0, cell))
 
     def _encoding(self, window: Window) -> Encoding:

@@ -5,6 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 from scipy import linalg
+from scipy.special import expit
 
 from texseg.arrays import Floats, Integers
 from texseg.methods.auto import network
@@ -26,7 +27,8 @@ FIRST_REGIONS, REGION_CELLS = 6, 110  # there are this many, and one more for so
 PIECE = 80  # cells: the side of the largest grid that is self-trained whole
 PACE = 0.6  # a round merges the pairs whose log-odds are at least this share of the best
 LIKELY, CERTAIN = 4.0, 8.0  # log-odds: always enough for a round; enough to chain merges in it
-BIAS, DETAIL_RANGE = 0.5, 7.0  # added to the judge's log-odds; taken from them at `detail=1`
+BIAS, DETAIL_RANGE = 1.3, 7.0  # added to the judge's log-odds; taken from them at `detail=1`
+DOUBT_WIDTH, DOUBT_SHIFT = 2.0, 0.5  # the judge is too sure of textures that it has not seen
 CRITERION = "log-odds that the two likest classes are one"
 
 
@@ -38,9 +40,15 @@ def find_textures(sheet: Sheet, limits: tuple[int, int]) -> Finding:
 
     grid = sheet.grid()
     labels, curve = merge_regions(grid, sheet.boxes, judge, limits)
-    return Finding.of_prototypes(
+    found = Finding.of_prototypes(
         grid, [FINE], labels, np.arange(labels.max() + 1), curve, CRITERION
     )
+    # The smaller class of a pair that was nearly merged is the one that would then be wrong.
+    pairs, evidence = pair_evidence(grid, labels, distant=True)
+    if len(pairs) and limits[0] <= labels.max():
+        nearly = expit(judge(grid, labels, pairs, evidence) / DOUBT_WIDTH + DOUBT_SHIFT)
+        np.minimum.at(found.classifier.trust, pairs[:, 0], 1 - nearly)
+    return found
 
 
 def merge_regions(

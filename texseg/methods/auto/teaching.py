@@ -33,7 +33,8 @@ def learn_marks(sheet: Sheet, sample: Sequence[Window], rng: np.random.Generator
     ]
     hidden, (slopes, offsets) = network.averaged(members)
     layers = [hidden, (TEMPERATURE * slopes, TEMPERATURE * offsets)]  # these odds are honest
-    return Finding(grid, Classifier(sigmas, layers, np.arange(len(offsets))), [], "taught")
+    classifier = Classifier(sigmas, layers, np.arange(len(offsets)), np.ones(len(offsets)))
+    return Finding(grid, classifier, [], "taught")
 
 
 def _marked_cells(sheet: Sheet, sample: Sequence[Window]) -> tuple[tuple[Integers, ...], Integers]:
