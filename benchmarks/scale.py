@@ -2,6 +2,7 @@
 
 python benchmarks/scale.py large 27 270 1000    # megapixels
 python benchmarks/scale.py many 1000 10000      # images
+python benchmarks/scale.py fit 10 10000         # images
 python benchmarks/scale.py tasks 2000           # empty tasks
 """
 
@@ -63,6 +64,14 @@ def many(folder: Path, sizes: list[int], options: list[object], method: str, sid
         )
 
 
+def fit(folder: Path, sizes: list[int], options: list[object], side: int) -> None:
+    print("images  seconds  CPU s  driver MB  worker MB")
+    for count in sizes:
+        write_small(folder / f"{count}", count, side)
+        used = measure("fit", folder / f"{count}", "-o", folder / f"{count}.npz", *options)
+        print("{:6}  {:7.1f}  {:5.1f}  {:9.0f}  {:9.0f}".format(count, *used), flush=True)
+
+
 def scheduler(counts: list[int]) -> None:
     """The CPU that a task costs the driver and the scheduler, which share a process here."""
     from texseg.settings import ClusterSettings
@@ -80,7 +89,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["large", "many", "tasks"])
+    parser.add_argument("what", choices=["large", "many", "fit", "tasks"])
     parser.add_argument("sizes", type=int, nargs="+")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--workers", type=int, default=2)
@@ -92,5 +101,7 @@ if __name__ == "__main__":
             large(Path(scratch), given.sizes, flags)
         elif given.what == "many":
             many(Path(scratch), given.sizes, flags, given.method, given.side)
+        elif given.what == "fit":
+            fit(Path(scratch), given.sizes, flags, given.side)
         else:
             scheduler(given.sizes)
