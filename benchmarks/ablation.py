@@ -181,9 +181,8 @@ def confidence(data):
         sure.append(result["confidence"][truth > 0][::7])
         wrong.append((meaning[labels] != known)[::7])
     wrong = np.concatenate(wrong)[np.argsort(np.concatenate(sure), kind="stable")]
-    print(
-        f"the least confident tenth holds {wrong[: len(wrong) // 10].sum() / wrong.sum():.0%} of errors"
-    )
+    share = wrong[: len(wrong) // 10].sum() / wrong.sum()
+    print(f"the least confident tenth holds {share:.0%} of errors")
 
 
 def held_out(data):

@@ -61,7 +61,7 @@ def procedural_textures(count, textures, rng):
 
 
 def drawn_texture(shape, rng):
-    """A texture with no flaw, as in a chart or a test pattern, of zero mean and about unit range."""
+    """A flawless texture, as in a chart or a test pattern, of zero mean and about unit range."""
     y, x = np.indices(shape, np.float32)
     angle = rng.integers(4) * np.pi / 4 if rng.random() < 0.6 else rng.uniform(0, np.pi)
     period = rng.choice([4, 6, 8, 12, 16]) if rng.random() < 0.5 else log_uniform(rng, 3, 28)

@@ -1,8 +1,8 @@
 """Choose the windows that a fit sees, from the pixels and the seed alone.
 
 A survey describes spots of an image by a few cheap statistics. Surveys of many images merge into
-one of bounded size. The sample is then half typical spots and half those least like the rest, so
-that a rare class is in it.
+one of bounded size. A third of the sample is then typical spots, and the rest are those least like
+the others, so that a rare class is in it.
 """
 
 from collections.abc import Iterable

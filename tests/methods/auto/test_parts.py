@@ -1,0 +1,77 @@
+import numpy as np
+from scipy import ndimage
+from scipy.special import softmax
+
+from texseg.methods.auto import network, patterns, smoothing
+from texseg.methods.auto.subbands import DEPTHS, angles, pool, subband_energies
+from texseg.methods.auto.ward import ward_regions
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def test_blur_is_a_gaussian_filter_with_zeros_outside():
+    values = noise(9, 14, 3)
+    expected = ndimage.gaussian_filter(values, (1.6, 1.6, 0), mode="constant", truncate=2.5)
+    np.testing.assert_allclose(smoothing.blur(values, 1.6), expected, atol=1e-6)
+
+
+def test_mean_field_follows_its_update_rule():
+    unary, weight = noise(3, 12, 10), np.abs(noise(12, 10))
+    belief = softmax(unary, axis=0)
+    for _ in range(2):
+        votes = ndimage.gaussian_filter(belief * weight, (0, 1, 1), mode="constant", truncate=2.5)
+        belief = softmax(unary + 2 * votes, axis=0)
+    np.testing.assert_allclose(smoothing.mean_field(unary, weight, 2, 1.0, 2), belief, atol=0.02)
+
+
+def test_pool_takes_the_means_of_a_view():
+    plane = noise(40, 50)[4:36, 3:43]
+    expected = np.abs(plane).reshape(4, 8, 5, 8).mean(axis=(1, 3))
+    np.testing.assert_allclose(pool(plane, 1, 8, magnitude=True), expected, rtol=1e-5)
+
+
+def test_a_grating_excites_the_band_of_its_direction():
+    y, x = np.indices((96, 96))
+    for band, doubled in enumerate(angles(DEPTHS[0])):
+        grating = np.sin(2.3 * (x * np.cos(doubled / 2) + y * np.sin(doubled / 2)))
+        energies, _ = subband_energies(grating.astype(np.float32), 8)
+        assert energies.mean(axis=(1, 2)).argmax() == band
+
+
+def test_subband_energies_do_not_depend_on_the_blocks_of_the_fft():
+    image = noise(32, 1120)
+    whole, shifted = (subband_energies(part, 8)[0] for part in (image, image[:, 208:]))
+    np.testing.assert_allclose(shifted[..., 14:], whole[..., 26 + 14 :], atol=1e-5)
+
+
+def test_a_quarter_turn_keeps_each_pattern_in_its_family():
+    plane = 20 * noise(60, 60)
+    codes = np.empty((2, 60, 60), np.uint8)
+    patterns.match(plane, 1, codes[0])
+    patterns.match(np.ascontiguousarray(np.rot90(plane)), 1, codes[1])
+    words = codes % patterns.N_PATTERNS
+    assert len(np.unique(words)) == patterns.N_PATTERNS
+    assert (patterns.FAMILIES[np.rot90(words[0])] == patterns.FAMILIES[words[1]]).mean() > 0.999
+
+
+def test_ward_keeps_steps_and_gaps():
+    steps = np.repeat([0, 5, 9], 10)[None].repeat(12, axis=0)
+    weight = np.ones(steps.shape, np.float32)
+    weight[:2] = 0
+    labels = ward_regions(steps[..., None] + 0.1 * noise(12, 30, 1), weight, 3)
+    assert (labels[:2] == -1).all()
+    assert (
+        len(set(zip(labels[2:].ravel(), steps[2:].ravel(), strict=True))) == labels.max() + 1 == 3
+    )
+
+
+def test_networks_learn_a_curved_border_and_their_average_is_one_network():
+    rows, rng = noise(2000, 2), np.random.default_rng(0)
+    targets = (rows[:, 0] * rows[:, 1] > 0).astype(int)
+    recipe = {"hidden": (16, 8), "steps": 500, "noise": 0.0, "decay": 0.0}
+    members = [network.train(rows, targets, np.ones(2000), rng, **recipe) for _ in range(2)]
+    odds = network.log_odds(network.averaged(members), rows)
+    assert ((odds > 0) == targets).mean() > 0.95
+    np.testing.assert_allclose(odds, sum(network.log_odds(m, rows) for m in members) / 2, atol=1e-3)
