@@ -108,6 +108,8 @@ class DaskCluster:
             raise WorkerDied(WorkerDied.CAUSE) from None
         except (CancelledError, OSError):
             raise SchedulerLost from None
+        finally:
+            handle.release()
         return outcome
 
     def cancel(self) -> None:
@@ -136,13 +138,15 @@ def open_cluster(
     is_own = not (client or settings.scheduler or settings.cluster)
     patience = settings.worker_timeout or (_QUEUE_SECONDS if settings.cluster else _WORKER_SECONDS)
     with ExitStack() as stack:
-        client = client or stack.enter_context(
-            remote.connect(settings.scheduler)
-            if settings.scheduler
-            else remote.launch(settings.cluster, settings.cluster_option, settings.workers or 1)
-            if settings.cluster
-            else _start(settings.workers)
-        )
+        if client is None:
+            stack.enter_context(_silenced("distributed.client"))
+            if settings.scheduler:
+                opened = remote.connect(settings.scheduler)
+            elif settings.cluster and settings.workers:
+                opened = remote.launch(settings.cluster, settings.cluster_option, settings.workers)
+            else:
+                opened = _start(settings.workers)
+            client = stack.enter_context(opened)
         cluster = DaskCluster(client, patience, pulse, None if is_own else needs())
         stack.callback(cluster.cancel)
         yield cluster
@@ -160,9 +164,8 @@ def _start(workers: int | None) -> Iterator["Client"]:
     workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)), 1)
     with dask.config.set(_LOCAL_CONFIG), ExitStack() as stack:
         # Prefect's handler would print every line, and a dashboard left open ends in tracebacks.
-        for log in map(logging.getLogger, ("distributed", "tornado.application")):
-            stack.callback(log.setLevel, log.level)
-            log.setLevel(_SILENT)
+        stack.enter_context(_silenced("distributed"))
+        stack.enter_context(_silenced("tornado.application"))
         with _ctrl_c_deferred(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # another is taken
             cluster = LocalCluster(
@@ -177,6 +180,17 @@ def _start(workers: int | None) -> Iterator["Client"]:
             stack.callback(_kill_workers, cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(_SILENT)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _kill_workers(cluster: Any) -> None:

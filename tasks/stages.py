@@ -71,7 +71,7 @@ def start(plan: Plan, watcher: Watcher, client: "Client | None") -> Iterator[Sta
     """Take the lock, start the cluster, and see that the results will fit on the disk."""
     todo, settings = list(plan.todo()), plan.settings
     place = settings if todo else ClusterSettings()
-    slight = not todo or _is_slight(todo, settings)
+    slight = not todo or (not (client or settings.names_a_cluster) and _is_slight(todo, settings))
     with writing(plan.bucket, plan.state) as writer, ExitStack() as stack:
         needs = partial(Needs.of, plan.files, (plan.bucket, writer.run))
         engine = stack.enter_context(

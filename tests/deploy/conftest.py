@@ -107,7 +107,9 @@ class Network(ExitStack):
         self._environment = {
             **dict(re.findall(r"^ENV (\w+)=(\S+)$", dockerfile, re.MULTILINE)),
             **{k: v for k, v in os.environ.items() if k.startswith(("OPENBLAS", "OMP", "PYTHON"))},
-            **{"PATH": PATH, "HOME": "/srv/home", "TMPDIR": "/srv/home"},
+            "PATH": PATH,
+            "HOME": "/srv/home",
+            "TMPDIR": "/srv/home",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         self._switch = None

@@ -12,6 +12,8 @@ from packaging.utils import canonicalize_name
 import texseg
 from texseg.cli import application
 
+pytestmark = pytest.mark.servers
+
 VALUES = "--set=image=texseg:1,input=s3://a/in,store=s3://a/out,options={--classes,3}"
 
 
@@ -59,7 +61,6 @@ def test_the_versions_are_the_packages(compose, deploy):
     assert compose["dask-worker"]["image"] == f"texseg:{texseg.__version__}"
 
 
-@pytest.mark.servers
 def test_the_chart_is_valid(tool, deploy, manifests, tmp_path):
     subprocess.run([tool("helm"), "lint", "--strict", deploy / "chart", VALUES], check=True)
     (tmp_path / "all.yaml").write_text(manifests)

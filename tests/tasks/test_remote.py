@@ -10,6 +10,8 @@ import texseg
 from texseg.tasks import remote, worker
 from texseg.tasks.progress import Watcher
 
+pytestmark = pytest.mark.servers
+
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
@@ -73,7 +75,6 @@ def test_a_scheduler_with_no_workers(cli, archive, store):
     assert status == 2 and "no workers for 0.5 s" in output
 
 
-@pytest.mark.servers
 def test_a_run_ends_when_its_last_worker_has_left(archive, store):
     class Leaver(Watcher):
         def start(self, stage, images):
