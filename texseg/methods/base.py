@@ -70,4 +70,5 @@ class MethodModel(ABC):
     @classmethod
     def from_plain(cls, values: dict[str, Any], arrays: dict[str, Array]) -> Self:
         """The inverse of `to_plain`."""
-        return cls(**(values | arrays))
+        everything: dict[str, Any] = values | arrays
+        return cls(**everything)

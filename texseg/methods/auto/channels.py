@@ -91,7 +91,7 @@ def _coherent_mix(sample: Sequence[Window], ranges: Floats) -> Floats:
     both = [
         _mixed(part[:, None], ranges, np.eye(bands))[:, 0] for part in (here, (below + beside) / 2)
     ]
-    own, shared = np.split(np.cov(*both, bias=True)[:bands], 2, axis=1)
+    own, shared = np.split(np.cov(np.vstack(both), bias=True)[:bands], 2, axis=1)
     strengths, axes = np.linalg.eigh((shared + shared.T) / 2 + _OWN_SHARE * own)
     axes = axes.T[np.argsort(-np.abs(strengths))[: 1 + MAX_CHROMA]]
     axes *= np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)

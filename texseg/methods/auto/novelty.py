@@ -12,16 +12,16 @@ from scipy import linalg
 from texseg.arrays import Floats, Integers
 from texseg.compiled import kernel
 from texseg.methods.auto.grid import core_weight, label_moments
-from texseg.methods.auto.smoothing import blur, local_mean
+from texseg.methods.auto.smoothing import local_mean
 from texseg.models.grid import enlarge
 
 AXES = 8
 SIGMA, VERDICT_SIGMA = 0.7, 1.5  # patches: for the features, and then for the log distance
 RIDGE = 0.1  # as a share of the mean variance
 USUAL_SHARE = 0.8  # of a class's own patches, which set its unit of distance
-# Another piece of a known texture lies further out than the piece that was seen: by this factor,
-# and by more the fewer cells were seen.
-ALLOWANCE, FEW_CELLS = 1.3, 1000
+# Another piece of a known texture lies further out than the piece seen, if that was small.
+FEW_CELLS = 1000
+PATCH_CAP, VERDICT_CAP = 10, 0.2  # on a distance before smoothing, and on its log after
 _FLOOR = 1e-4  # the variance of a feature in a flat class
 
 
@@ -35,14 +35,21 @@ class Norms:
 
     def strangeness(self, features: Floats, labels: Integers, weight: Floats) -> Floats:
         """For each cell, the log of its distance, which is above 0 where the texture is new."""
-        deviations, owners, core = _deviations(features, labels, weight, self.means)
-        distances = _distances(deviations, owners, self.axes) / self.limits[owners]
-        return enlarge(local_mean(np.log(np.maximum(distances, 1e-3)), core, VERDICT_SIGMA), 2)
+        deviations, owners, core = _patches(features, labels, weight, self.means)
+
+        def distances(values: Floats) -> Floats:
+            return np.maximum(_distances(values, owners, self.axes) / self.limits[owners], 1e-3)
+
+        # Both caps keep a very strange patch from making its neighbours look strange.
+        deviations *= np.sqrt(np.minimum(PATCH_CAP / distances(deviations), 1))[..., None]
+        verdicts = np.log(distances(local_mean(deviations, core, SIGMA)))
+        return enlarge(local_mean(np.minimum(verdicts, VERDICT_CAP), core, VERDICT_SIGMA), 2)
 
 
 def fit_norms(features: Floats, labels: Integers, weight: Floats, count: int) -> Norms:
     sizes, means, _ = label_moments(features, labels, core_weight(labels, weight), count)
-    deviations, owners, _ = _deviations(features, labels, weight, means)
+    deviations, owners, core = _patches(features, labels, weight, means)
+    deviations = local_mean(deviations, core, SIGMA)
     depth = means.shape[1]
     axes, limits = np.zeros((count, AXES, depth), np.float32), np.full(count, depth * _FLOOR)
     for k in np.unique(owners[owners >= 0]):
@@ -53,20 +60,19 @@ def fit_norms(features: Floats, labels: Integers, weight: Floats, count: int) ->
         narrow = (np.trace(covariance) - wide.sum()) / (depth - AXES) + ridge
         axes[k] = (directions * np.sqrt(np.maximum(1 - narrow / (wide + ridge), 0))).T
         usual = np.quantile(_distances(own[None], np.full((1, len(own)), k), axes), USUAL_SHARE)
-        limits[k] += usual * ALLOWANCE * (1 + min(FEW_CELLS / max(sizes[k], 1), 2))
+        limits[k] += usual * (1 + min(FEW_CELLS / max(sizes[k], 1), 2))
     return Norms(means, axes, limits.astype(np.float32))
 
 
-def _deviations(
+def _patches(
     features: Floats, labels: Integers, weight: Floats, means: Floats
 ) -> tuple[Floats, Integers, Floats]:
-    """For each patch: the local mean deviation of cells from their classes, a class, a weight."""
+    """For each patch: the mean deviation of its cells from their classes, a class, a weight."""
     shape = (labels.shape[0] // 2, labels.shape[1] // 2)
     sums, totals = np.zeros((*shape, means.shape[1]), np.float32), np.zeros(shape, np.float32)
     owners = np.full(shape, -1, np.int32)
     _sum_patches(features, labels, core_weight(labels, weight), means, sums, totals, owners)
-    sums = blur(sums, SIGMA)
-    sums /= np.maximum(blur(totals, SIGMA), 1e-6)[..., None]
+    sums /= np.maximum(totals, 1e-6)[..., None]
     return sums, owners, totals
 
 
