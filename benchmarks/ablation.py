@@ -74,6 +74,10 @@ def by_truth(truth):
     return patch.object(regions, "merge_regions", lambda g, boxes, _, n: merge(g, boxes, judge, n))
 
 
+def by_judge(truth):
+    return ExitStack()
+
+
 def after(module, name, change):
     """Pass the result of a function through `change`."""
     function = getattr(module, name)
@@ -135,17 +139,19 @@ def parts(data):
         name: suite(data, name)[:20] for name in ["outex", "prague-grey", "brodatz", "vistex"]
     }
     print("| CO |", *(f"{name} |" for name in suites))
-    for variant, change in VARIANTS.items():
+    runs = [(variant, by_truth) for variant in VARIANTS]
+    runs += [(variant, by_judge) for variant in ("all of `auto`", "without self-training")]
+    for variant, merging in runs:
         means = []
         for pairs in suites.values():
             found = []
             for window, truth in pairs:
                 if variant == "without colour":
                     window = whole(window.pixels.mean(axis=0))
-                with by_truth(truth), change(window):
+                with merging(truth), VARIANTS[variant](window):
                     found.append(scores(fit_and_label(window, MethodSettings())[1], truth)["CO"])
             means.append(f"{np.mean(found):.1f} |")
-        print(f"| {variant} |", *means, flush=True)
+        print(f"| {variant}, {merging.__name__.replace('_', ' the ')} |", *means, flush=True)
 
 
 def compressed(image, rng):

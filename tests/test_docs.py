@@ -25,7 +25,7 @@ def in_process(tmp_path, monkeypatch):
     monkeypatch.setattr(stages, "open_cluster", lambda *_: opener(ClusterSettings(workers=0)))
 
 
-@pytest.mark.parametrize("page", ["api", "archives", "cli", "legend", "store"])
+@pytest.mark.parametrize("page", ["../README", "api", "archives", "cli", "legend", "store"])
 def test_the_examples_run(page, cli, in_process):
     from texseg.storage.demo import write_demo_archive
 

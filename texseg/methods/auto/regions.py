@@ -25,28 +25,34 @@ LAG = 3  # cells this far apart share a class, but no pixels
 DIMENSIONS = 12  # of the metric for the first regions
 FIRST_REGIONS, REGION_CELLS = 6, 110  # there are this many, and one more for so many cells
 PIECE = 80  # cells: the side of the largest grid that is self-trained whole
+RETRAIN_WORK = 2_000_000  # regions times cells; a larger round goes without self-training
 PACE = 0.6  # a round merges the pairs whose log-odds are at least this share of the best
 LIKELY, CERTAIN = 4.0, 8.0  # log-odds: always enough for a round; enough to chain merges in it
-BIAS, DETAIL_RANGE = 1.3, 7.0  # added to the judge's log-odds; taken from them at `detail=1`
+# Added to the log-odds, as real textures have more flaws than generated ones; set on the suites.
+BIAS = 2.0
+DETAIL_RANGE = 9.0  # taken from the log-odds at `detail=1`
 DOUBT_WIDTH, DOUBT_SHIFT = 2.0, 0.5  # the judge is too sure of textures that it has not seen
 CRITERION = "log-odds that the two likest classes are one"
 
 
 def find_textures(sheet: Sheet, limits: tuple[int, int]) -> Finding:
     bias = BIAS - DETAIL_RANGE * sheet.controls.detail
+    verdicts: list[tuple[Integers, Floats]] = []
 
     def judge(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
-        return network.log_odds(network.shipped("judge"), evidence) + bias
+        odds = network.log_odds(network.shipped("judge"), evidence) + bias
+        verdicts[:] = [(pairs, odds)]
+        return odds
 
     grid = sheet.grid()
     labels, curve = merge_regions(grid, sheet.boxes, judge, limits)
     found = Finding.of_prototypes(
         grid, [FINE], labels, np.arange(labels.max() + 1), curve, CRITERION
     )
-    # The smaller class of a pair that was nearly merged is the one that would then be wrong.
-    pairs, evidence = pair_evidence(grid, labels, distant=True)
-    if len(pairs) and limits[0] <= labels.max():
-        nearly = expit(judge(grid, labels, pairs, evidence) / DOUBT_WIDTH + DOUBT_SHIFT)
+    if labels.max() + 1 > limits[0]:  # so merging stopped at the last verdicts
+        ((pairs, odds),) = verdicts
+        # The smaller class of a pair that was nearly merged is the one that would then be wrong.
+        nearly = expit(odds / DOUBT_WIDTH + DOUBT_SHIFT)
         np.minimum.at(found.classifier.trust, pairs[:, 0], 1 - nearly)
     return found
 
@@ -57,16 +63,14 @@ def merge_regions(
     """Label a grid whose windows lie in `boxes`: each piece by itself, and then all together."""
     pieces = [piece for box in boxes for piece in _pieces(box) if grid.weight[piece].any()]
     if len(pieces) == 1:
-        return _merge(grid, _oversegment(grid, limits[0]), judge, limits, retrain=True)
+        return _merge(grid, _oversegment(grid, limits[0]), judge, limits)
     labels = np.full(grid.weight.shape, -1, np.int32)
     fewest = -(-limits[0] // len(pieces))
     for piece in pieces:
         part = grid.cut(piece)
-        found, _ = _merge(
-            part, _oversegment(part, fewest), judge, (fewest, part.weight.size), retrain=True
-        )
+        found, _ = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size))
         labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
-    return _merge(grid, labels, judge, limits, retrain=False)
+    return _merge(grid, labels, judge, limits)
 
 
 def _pieces(box: Box) -> list[Box]:
@@ -113,7 +117,7 @@ def _self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
 
 
 def _merge(
-    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int], *, retrain: bool
+    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int]
 ) -> tuple[Integers, Curve]:
     """Merge in rounds, neighbours first, until no pair is likely and the count is in `limits`."""
     fewest, most = limits
@@ -131,7 +135,7 @@ def _merge(
             break
         allowed = count - fewest if best > 0 else (count - most + 3) // 4
         labels = renumber(_joins(pairs, odds, count, allowed)[labels])
-        if retrain:
+        if labels.max() * labels.size < RETRAIN_WORK:
             labels = _self_train(grid, labels, fewest)
     return labels, curve
 

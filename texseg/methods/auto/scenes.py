@@ -14,7 +14,7 @@ from texseg.methods.auto.features import FINE, PATTERNS, SCALES
 from texseg.methods.auto.finding import Curve, Finding
 from texseg.methods.auto.sheet import Sheet
 
-SIGMA = 2.0  # cells
+SIGMA = 2.5  # cells
 # These weights and SIZE_POWER were searched for on aerial, radar and steel images together.
 GAINS = {
     **dict(zip(SCALES, (0.48, 0.46, 0.46, 0.28), strict=True)),
