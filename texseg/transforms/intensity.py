@@ -20,9 +20,16 @@ def probe_pixels(images: Sequence[tuple[Array, Mask]], count: int = 16384) -> Fl
 
 
 def value_range(values: Floats, tail: float = 0.005) -> tuple[float, float]:
-    """The range of `values` without the share `tail` at each end. It is never empty."""
+    """The range of `values` without the share `tail` at each end. It is never empty.
+
+    Zeros that lie far from all other values are fill that no file declared, and are left out.
+    """
     if values.size == 0:
         return 0.0, 1.0
+    if 0 < np.count_nonzero(values) < values.size:
+        low, high = np.quantile(values[values != 0], [tail, 1 - tail]).tolist()
+        if 0 < high - low < 2 * max(low, -high):
+            return low, high
     low, high = np.quantile(values, [tail, 1 - tail]).tolist()
     if high == low:
         low, high = float(values.min()), float(values.max())

@@ -180,3 +180,11 @@ def test_strokes_teach_classes_that_carry_over_to_another_image(lab):
     model = methods.fit([lab.window(image, marks=marks)], MethodSettings())
     image, truth = lab.mosaic([0, 1, 2], seed=1)
     assert (model.label(lab.window(image))["labels"] == truth).mean() > 0.97
+
+
+def test_undeclared_zero_fill_does_not_spoil_the_other_classes(lab):
+    image, truth = lab.mosaic([0, 2, 3], (320, 320))
+    y, x = np.indices(truth.shape)
+    inside = x + 0.3 * y > 110
+    labels = lab.segment((image.astype(np.uint16) * 4 + 9000) * inside)["labels"]
+    assert lab.correct(labels, truth * inside) > 96
