@@ -13,7 +13,9 @@ from texseg.compiled import kernel
 N_PATTERNS = 32
 N_CONTRASTS = 8
 _STEPS = 256  # in one unit of lightness: matches closer than a step tie, whatever the rounding
-_CONTRAST_KEYS = tuple(np.int32(N_PATTERNS * _STEPS * 2 * 1.9**n) for n in range(N_CONTRASTS - 1))
+_CONTRAST_KEYS = tuple(
+    np.float32(int(N_PATTERNS * _STEPS * 2 * 1.9**n)) for n in range(N_CONTRASTS - 1)
+)
 
 
 def _templates() -> Floats:
@@ -42,7 +44,9 @@ def match(plane: Floats, step: int, codes: Labels) -> None:
 def _match_templates(padded: Floats, step: int, templates: Floats, codes: Labels) -> None:
     height, width = codes.shape
     # A key is the size of a match above the bits of its codeword, so one maximum finds both.
-    keys = np.empty(width, np.int32)
+    # The loop keeps to float arithmetic, which is exact here: a branch or an integer would make
+    # the compiler use masked stores and 64-bit lanes.
+    keys = np.empty(width, np.float32)
     for y in range(height):
         up, level, down = padded[y], padded[y + step], padded[y + 2 * step]
         centre = level[step:]
@@ -52,18 +56,19 @@ def _match_templates(padded: Floats, step: int, templates: Floats, codes: Labels
             keys[x] = 31
         for k in range(16):
             t0, t1, t2, t3, t4, t5, t6, t7 = templates[k]
-            tc = t0 + t1 + t2 + t3 + t4 + t5 + t6 + t7
+            tc, word = t0 + t1 + t2 + t3 + t4 + t5 + t6 + t7, np.float32(15 - k)
             for x in range(width):
                 match = t0 * r0[x] + t1 * r1[x] + t2 * r2[x] + t3 * r3[x] - tc * centre[x]
                 match += t4 * r4[x] + t5 * r5[x] + t6 * r6[x] + t7 * r7[x]
-                key = np.int32(abs(match)) << 5 | np.int32(match > 0) << 4 | 15 - k
-                keys[x] = max(keys[x], np.int32(key))
+                key = np.float32(32) * np.float32(np.int32(abs(match))) + word
+                key += np.float32(16) * np.float32(match > np.float32(0))
+                keys[x] = np.float32(0.5) * (key + keys[x] + abs(key - keys[x]))
         row = codes[y]
         for x in range(width):
-            code = 31 - (keys[x] & 31)
+            octaves = np.float32(0)
             for n in range(N_CONTRASTS - 1):
-                code += N_PATTERNS * (keys[x] > _CONTRAST_KEYS[n])
-            row[x] = code
+                octaves += np.float32(keys[x] > _CONTRAST_KEYS[n])
+            row[x] = np.int32(octaves) << 5 | 31 - (np.int32(keys[x]) & 31)
 
 
 @kernel

@@ -3,15 +3,16 @@
 The work is done on sites of a few pixels, in blocks, and only in blocks that hold a border.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import product
 
 import numpy as np
+from scipy.ndimage import find_objects, maximum_filter
 
 from texseg.arrays import Floats, Integers, Labels
 from texseg.compiled import kernel
 from texseg.methods.auto.features import Encoder, Encoding
+from texseg.methods.auto.grid import border_links
 from texseg.methods.auto.smoothing import local_mean, mean_field
 from texseg.models.grid import enlarge
 
@@ -50,14 +51,10 @@ def refine(encoding: Encoding, cells: Integers, tables: Floats, cell: int) -> tu
     certainty = np.ones(labels.shape, np.float32)
     site = site_size(cell)
     ratio = cell // site
-    side, margin = BLOCK // ratio, MARGIN // ratio
-    for y, x in product(*(range(0, size, side) for size in cells.shape)):
-        core = _grow((slice(y, y + side), slice(x, x + side)), 0, cells.shape)
-        block = _grow(core, margin, cells.shape)
+    for core in _border_blocks(cells, BLOCK // ratio):
+        block = _grow(core, MARGIN // ratio, cells.shape)
         around = _grow(block, PRIOR_CELLS, cells.shape)
         present = np.flatnonzero(np.bincount(cells[around].ravel() + 1)[1:])
-        if len(present) < 2:
-            continue
         members = (cells[around] == present[:, None, None]).astype(np.float32)
         prior = _resample(members, around, block, 1, ratio, PRIOR_SIGMA, PRIOR_CELLS)
         belief = _site_beliefs(
@@ -65,12 +62,18 @@ def refine(encoding: Encoding, cells: Integers, tables: Floats, cell: int) -> tu
         )
         belief = _resample(belief, block, core, ratio, cell, 0.8, 2)
         rows, columns = (slice(span.start * cell, span.stop * cell) for span in core)
-        best, winner = certainty[rows, columns], labels[rows, columns]
-        best[...] = -1
-        for number, plane in zip(present.tolist(), belief, strict=True):
-            np.copyto(winner, number, where=plane > best)
-            np.maximum(best, plane, out=best)
+        _choose(belief, present, rows.start, columns.start, labels, certainty)
     return labels, certainty
+
+
+def _border_blocks(cells: Integers, side: int) -> Iterator[Box]:
+    """For each square of `side` cells, the box around those that a border could move to."""
+    near = np.zeros(cells.shape, bool)
+    near.ravel()[np.concatenate(border_links(cells))] = True
+    near = maximum_filter(near, 2 * PRIOR_CELLS + 1)
+    rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
+    squares = 1 + rows // side * (cells.shape[1] // side + 1) + columns // side
+    return filter(None, find_objects(squares * near))
 
 
 def _grow(box: Box, by: int, shape: tuple[int, ...]) -> Box:
@@ -107,7 +110,7 @@ def _resample(
     return np.asarray(down @ planes @ across.T)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _interpolation(
     size: int, start: int, stop: int, before: int, after: int, sigma: float, reach: int
 ) -> Floats:
@@ -115,6 +118,20 @@ def _interpolation(
     distance = np.abs(places[:, None] - np.arange(size * before))
     weights = np.exp(-0.5 * (distance / sigma) ** 2) * (distance < reach + 0.5)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+@kernel
+def _choose(
+    belief: Floats, classes: Integers, top: int, left: int, labels: Labels, certainty: Floats
+) -> None:
+    """Write each pixel's likeliest class and its belief."""
+    for y in range(belief.shape[1]):
+        winners, shares = labels[top + y, left:], certainty[top + y, left:]
+        for x in range(belief.shape[2]):
+            best = 0
+            for k in range(1, len(classes)):
+                best = k if belief[k, y, x] > belief[best, y, x] else best
+            winners[x], shares[x] = classes[best], belief[best, y, x]
 
 
 @kernel
