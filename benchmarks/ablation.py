@@ -29,7 +29,7 @@ from texseg.metrics import evaluate
 from texseg.models.components import fit_components
 from texseg.models.grid import block_means, enlarge
 from texseg.models.neutrosophic import indeterminacy
-from texseg.mosaics import compose
+from texseg.mosaics import compose, layout
 from texseg.settings import MethodSettings
 
 MOSAICS = ["outex", "prague-colour", "prague-grey", "brodatz", "vistex", "repeats"]
@@ -195,6 +195,14 @@ def held_out(data):
     """Fair only with a judge from `train_judge.py --hold-out`."""
     rng = np.random.default_rng(1)
     studio = Studio(read_textures(data / "textures", "held"), 0, rng)
+    greys = zip(studio.textures, studio.evenness, strict=True)
+    even = [np.asarray(each) for each, evenness in greys if each.mode == "L" and evenness > 0.4]
+    pairs = []
+    for count in [2, 3, 4, 5] * 15:
+        truth = layout((256, 256), count, rng, wiggle=rng.choice([0, 6]))
+        chosen = [even[k] for k in rng.permutation(len(even))]
+        pairs.append((whole(compose(chosen, truth, rng)), truth))
+    print(f"held-out textures, even: {summary(pairs)}", flush=True)
     for style in ("plain", "alike", "coarse"):
         truths = [random_layout(rng) for _ in range(60)]
         pairs = [(whole(studio.mosaics([truth], style)[0]), truth) for truth in truths]

@@ -1,6 +1,6 @@
 """Time texseg beside the scikit-image baseline, on one thread, warm, on mosaics from a fresh seed.
 
-    python benchmarks/speed.py --sizes 256 512 4096 --bands 1 3 13 --stages
+    python benchmarks/speed.py --sizes 256 512 4096 --bands 1 3 13 --stages --waits
 
 `speed` is the baseline's CPU time on the same pixels over texseg's, so higher is better.
 """
@@ -16,22 +16,27 @@ from functools import partial
 from itertools import count, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import baseline
 import numpy as np
 import tifffile
 from accuracy import fit_and_label, label_by_tile
+from archives import write_large
+from scipy import fft
 from skimage import data
 from threadpoolctl import threadpool_limits
 
 import texseg
 from texseg import mosaics
 from texseg.arrays import Array
+from texseg.methods.auto import subbands
 from texseg.methods.base import Window
 from texseg.settings import MethodSettings
 
 CLASSES = 5
 ARCHIVE_IMAGES, ARCHIVE_SIDE = 64, 256
+LONG_MEGAPIXELS = 400
 FORMATS = ("geotiff", "ome-zarr", "png", "gpkg", "geojson", "csv")
 BASELINE_VALUES = 2048**2  # it needs about 250 bytes a value, so larger images are extrapolated
 ENOUGH_SECONDS = 1.5  # quicker work is repeated, and its best time is kept
@@ -102,6 +107,39 @@ def stages(images: list[Array], method: str, folder: Path) -> Iterator[Work]:
     yield "CLI: report", lambda: shell("report", store, "-o", next(fresh))
 
 
+def bare_ffts(side: int) -> None:
+    """The FFTs that labelling by `auto` makes, and nothing else."""
+    for scale, depth in enumerate(subbands.DEPTHS):
+        block = min(side >> scale, subbands.BLOCK)
+        size = fft.next_fast_len(block + 2 * subbands.RADIUS, real=True)
+        for _ in range(((side >> scale) // block) ** 2):
+            spectrum = fft.rfft2(np.ones((size, size), np.float32))
+            for _ in range(2**depth + 1):
+                fft.irfft2(spectrum, (size, size))
+
+
+def waits(folder: Path, rng: np.random.Generator) -> Iterator[Work]:
+    """What a user waits for: a start, and a long run. Go by the clock for these."""
+    tifffile.imwrite(folder / "small.tif", mosaic(512, 1, rng)[0][0])
+    write_large(folder / "large.tif", LONG_MEGAPIXELS)
+    fresh = (folder / f"output-{number}" for number in count())
+
+    def segment(name: str, *options: object) -> None:
+        shell("segment", folder / name, "-o", next(fresh), *options)
+
+    def first_run() -> None:
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(next(fresh))):
+            segment("small.tif")
+
+    segment("small.tif")
+    yield "--help", partial(shell, "--help")
+    yield "one 512² image", partial(segment, "small.tif")
+    yield "the same, compiling", first_run
+    for workers in (1, 2):
+        name = f"{LONG_MEGAPIXELS} Mpx, {workers} workers"
+        yield name, partial(segment, "large.tif", "--workers", workers)
+
+
 def show(subject: str, method: str, name: str, cpu: float, clock: float, reference: float) -> None:
     figures = f"{cpu:7.3f} | {clock:7.3f} | {reference / cpu:5.1f}"
     print(f"| {subject:16} | {method:8} | {name:24} | {figures} |", flush=True)
@@ -125,6 +163,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", type=int, default=[256, 512, 4096])
     parser.add_argument("--bands", nargs="+", type=int, default=[1, 3, 13])
     parser.add_argument("--stages", action="store_true", help="add the pipeline, and an archive")
+    parser.add_argument("--waits", action="store_true", help="add start-up, and two workers")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
@@ -142,6 +181,10 @@ def main() -> None:
         show(subject, "baseline", "fit and label", reference, clock, reference)
         for method in options.methods:
             report(subject, method, mathematics(pixels, method), reference)
+            if method == "auto":
+                report(
+                    subject, method, iter([("its bare FFTs", partial(bare_ffts, side))]), reference
+                )
             if options.stages:
                 report_stages(subject, method, [pixels], reference)
         if options.stages:
@@ -152,6 +195,9 @@ def main() -> None:
         reference = len(images) * baseline_seconds(images[0])[0]
         for method in options.methods:
             report_stages(f"{len(images)} of {ARCHIVE_SIDE}² × {bands}", method, images, reference)
+    if options.waits:
+        with TemporaryDirectory() as folder:
+            report("CLI", "auto", waits(Path(folder), rng), np.nan)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ LAG = 3  # cells this far apart share a class, but no pixels
 DIMENSIONS = 12  # of the metric for the first regions
 FIRST_REGIONS, REGION_CELLS = 6, 110  # there are this many, and one more for so many cells
 PIECE = 80  # cells: the side of the largest grid that is self-trained whole
-RETRAIN_WORK = 2_000_000  # regions times cells; a larger round goes without self-training
+CAUTION = 1.5  # taken from the log-odds between whole classes of many windows
 PACE = 0.6  # a round merges the pairs whose log-odds are at least this share of the best
 LIKELY, CERTAIN = 4.0, 8.0  # log-odds: always enough for a round; enough to chain merges in it
 # Added to the log-odds, as real textures have more flaws than generated ones; set on the suites.
@@ -70,7 +70,11 @@ def merge_regions(
         part = grid.cut(piece)
         found, _ = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size))
         labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
-    return _merge(grid, labels, judge, limits)
+    # Self-training waits until each texture has gathered: sooner, it lets like ones flow together.
+    labels, curve = _merge(grid, labels, judge, limits, retrain=False)
+    labels = _self_train(grid, labels, limits[0])
+    labels, rest = _merge(grid, labels, lambda *asked: judge(*asked) - CAUTION, limits)
+    return labels, curve + rest
 
 
 def _pieces(box: Box) -> list[Box]:
@@ -117,7 +121,7 @@ def _self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
 
 
 def _merge(
-    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int]
+    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int], *, retrain: bool = True
 ) -> tuple[Integers, Curve]:
     """Merge in rounds, neighbours first, until no pair is likely and the count is in `limits`."""
     fewest, most = limits
@@ -135,7 +139,7 @@ def _merge(
             break
         allowed = count - fewest if best > 0 else (count - most + 3) // 4
         labels = renumber(_joins(pairs, odds, count, allowed)[labels])
-        if labels.max() * labels.size < RETRAIN_WORK:
+        if retrain:
             labels = _self_train(grid, labels, fewest)
     return labels, curve
 
