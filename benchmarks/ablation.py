@@ -10,6 +10,7 @@ import argparse
 import io
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -67,11 +68,14 @@ def by_truth(truth):
     """Stand in for the merging: join the first regions by their true class."""
     merge = regions.merge_regions
 
-    def judge(grid, labels, pairs, evidence):
+    def judge(real, grid, labels, pairs, evidence):
+        real(grid, labels, pairs, evidence)  # the fit's confidence needs its verdicts
         owner = overlap(labels, truth[CELL // 2 :: CELL, CELL // 2 :: CELL]).argmax(axis=1)
         return np.where(np.equal(*owner[pairs.T]), 1.0, -1.0)
 
-    return patch.object(regions, "merge_regions", lambda g, boxes, _, n: merge(g, boxes, judge, n))
+    return patch.object(
+        regions, "merge_regions", lambda g, boxes, real, n: merge(g, boxes, partial(judge, real), n)
+    )
 
 
 def by_judge(truth):

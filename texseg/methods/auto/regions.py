@@ -25,7 +25,9 @@ LAG = 3  # cells this far apart share a class, but no pixels
 DIMENSIONS = 12  # of the metric for the first regions
 FIRST_REGIONS, REGION_CELLS = 6, 110  # there are this many, and one more for so many cells
 PIECE = 80  # cells: the side of the largest grid that is self-trained whole
-CAUTION = 1.5  # taken from the log-odds between whole classes of many windows
+# Among more windows than a few, more pairs of classes look alike by chance. So the log-odds fall
+# by the log of the excess, unless one class is a mere fragment.
+FEW_WINDOWS, FRAGMENT_CELLS = 24, 400
 PACE = 0.6  # a round merges the pairs whose log-odds are at least this share of the best
 LIKELY, CERTAIN = 4.0, 8.0  # log-odds: always enough for a round; enough to chain merges in it
 # Added to the log-odds, as real textures have more flaws than generated ones; set on the suites.
@@ -70,10 +72,17 @@ def merge_regions(
         part = grid.cut(piece)
         found, _ = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size))
         labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
+
+    def cautious(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
+        whole = np.bincount(labels[labels >= 0])[pairs[:, 0]] > FRAGMENT_CELLS
+        return judge(grid, labels, pairs, evidence) - whole * np.log(
+            max(len(pieces) / FEW_WINDOWS, 1)
+        )
+
     # Self-training waits until each texture has gathered: sooner, it lets like ones flow together.
     labels, curve = _merge(grid, labels, judge, limits, retrain=False)
     labels = _self_train(grid, labels, limits[0])
-    labels, rest = _merge(grid, labels, lambda *asked: judge(*asked) - CAUTION, limits)
+    labels, rest = _merge(grid, labels, cautious, limits)
     return labels, curve + rest
 
 
