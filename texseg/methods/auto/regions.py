@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise, product
+from math import log
 
 import numpy as np
 from scipy import linalg
@@ -66,18 +67,18 @@ def merge_regions(
     pieces = [piece for box in boxes for piece in _pieces(box) if grid.weight[piece].any()]
     if len(pieces) == 1:
         return _merge(grid, _oversegment(grid, limits[0]), judge, limits)
-    labels = np.full(grid.weight.shape, -1, np.int32)
+    labels: Integers = np.full(grid.weight.shape, -1, np.int32)
     fewest = -(-limits[0] // len(pieces))
     for piece in pieces:
         part = grid.cut(piece)
         found, _ = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size))
         labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
 
+    caution = log(max(len(pieces) / FEW_WINDOWS, 1))
+
     def cautious(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
         whole = np.bincount(labels[labels >= 0])[pairs[:, 0]] > FRAGMENT_CELLS
-        return judge(grid, labels, pairs, evidence) - whole * np.log(
-            max(len(pieces) / FEW_WINDOWS, 1)
-        )
+        return judge(grid, labels, pairs, evidence) - np.where(whole, caution, 0.0)
 
     # Self-training waits until each texture has gathered: sooner, it lets like ones flow together.
     labels, curve = _merge(grid, labels, judge, limits, retrain=False)
