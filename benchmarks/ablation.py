@@ -247,7 +247,7 @@ if __name__ == "__main__":
     parser.add_argument("--judge", type=Path, help="weights to use in place of the shipped ones")
     given = parser.parse_args()
     if given.judge:
-        network.shipped("judge")[:] = network.read(given.judge)
+        network.shipped_judge()[:] = network.read(given.judge)
     with threadpool_limits(1):
         for name in given.only:
             PARTS[name](given.data)

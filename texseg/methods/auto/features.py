@@ -71,6 +71,11 @@ class Encoder:
         ends = np.cumsum(sizes).tolist()
         return {kind: slice(end - n, end) for kind, n, end in zip(KINDS, sizes, ends, strict=True)}
 
+    @property
+    def size(self) -> int:
+        """The number of features at one smoothing."""
+        return int(self.kinds[KINDS[-1]].stop)
+
     def gains(self, by_kind: dict[str, float]) -> Floats:
         """A factor for each feature, from one for each kind; 0 for a kind that is left out."""
         sizes = [place.stop - place.start for place in self.kinds.values()]
@@ -102,7 +107,7 @@ class Encoder:
 
         # With invariance there are more means here than there will be features made of them.
         shift = len(means) - kinds["palette"].start
-        cells = np.zeros((*means[0].shape, kinds["contrast"].stop + shift), np.float32)
+        cells = np.zeros((*means[0].shape, self.size + shift), np.float32)
         cells[..., : len(means)] = np.moveaxis(np.array(means), 0, -1)
         codes = np.empty((3, *valid.shape), np.uint8)
         coarse = np.empty(halved.shape, np.uint8)

@@ -10,7 +10,7 @@ from texseg.limits import MAX_CLASSES
 from texseg.methods.auto.classifier import TEMPERATURE, Classifier, cell_labels
 from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.finding import Finding
-from texseg.methods.auto.grid import Grid, renumber
+from texseg.methods.auto.grid import Grid, label_sizes, renumber
 from texseg.methods.auto.model import Model
 from texseg.methods.auto.novelty import fit_norms
 from texseg.methods.auto.photos import find_in_photo
@@ -42,7 +42,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
 
     count = int(classifier.owners.max()) + 1
     encoder, grid = sheet.encoder, found.grid
-    fine = np.s_[..., : len(encoder.gains({}))]
+    fine = np.s_[..., : encoder.size]
     norms = fit_norms(np.ascontiguousarray(grid.features[fine]), labels, grid.weight, count)
     if len(sample) == 1:
         sample[0].memo[Model.method] = encoder.channels.palette, sheet.encodings[0]
@@ -98,9 +98,7 @@ def _tables(sheet: Sheet, labels: Integers, count: int) -> Floats:
 
 def _areas(sheet: Sheet, labels: Integers, count: int) -> Floats:
     """The area of each class, in cells. Refinement could wipe a small one out, so that is tried."""
-    areas: Floats = np.bincount(labels.ravel() + 1, sheet.weight.ravel(), count + 1)[1:].astype(
-        float
-    )
+    areas = label_sizes(labels, sheet.weight, count)
     if areas.min() >= _SAFE_CELLS:
         return areas
     tables, cell = _tables(sheet, labels, count), sheet.encoder.cell

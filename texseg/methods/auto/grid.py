@@ -100,12 +100,17 @@ def with_ridge(covariance: Floats) -> Floats:
     return np.asarray(covariance + (RIDGE * np.trace(covariance) / size + 1e-4) * np.eye(size))
 
 
+def label_sizes(labels: Integers, weight: Floats, count: int) -> Floats:
+    """The weight of each of `count` labels."""
+    return np.asarray(np.bincount(labels.ravel() + 1, weight.ravel(), count + 1)[1:], float)
+
+
 def label_moments(
     rows: Floats, labels: Integers, weight: Floats, count: int = 0
 ) -> tuple[Floats, Floats, Floats]:
     """The weight of each label, and the mean and the variance of each of its features."""
     count = max(count, int(labels.max()) + 1)
-    sizes = np.bincount(labels.ravel() + 1, weight.ravel(), count + 1)[1:].astype(np.float32)
+    sizes = label_sizes(labels, weight, count).astype(np.float32)
     sums = np.zeros((2, count, rows.shape[-1]), np.float32)
     _add_by_label(rows.reshape(labels.size, -1), labels.ravel(), weight.ravel(), sums[0], sums[1])
     means, squares = sums / np.maximum(sizes, 1e-9)[:, None]

@@ -1,4 +1,4 @@
-"""Small fully connected networks: apply them, train them, and read the ones that ship."""
+"""Small fully connected networks: apply them, train them, and read the one that ships."""
 
 from functools import cache
 from itertools import pairwise
@@ -48,9 +48,9 @@ def read(path: Path) -> Layers:
 
 
 @cache
-def shipped(name: str) -> Layers:
-    """The layers in the package's `<name>.npz`."""
-    return read(Path(__file__).with_name(f"{name}.npz"))
+def shipped_judge() -> Layers:
+    """The network that tells whether two regions are one texture."""
+    return read(Path(__file__).with_name("judge.npz"))
 
 
 def train(

@@ -14,7 +14,7 @@ from texseg.methods.auto.classifier import cell_beliefs, soften
 from texseg.methods.auto.evidence import pair_evidence
 from texseg.methods.auto.features import FINE
 from texseg.methods.auto.finding import Curve, Finding
-from texseg.methods.auto.grid import Box, Grid, discriminant, renumber, with_ridge
+from texseg.methods.auto.grid import Box, Grid, discriminant, label_sizes, renumber, with_ridge
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.smoothing import likeliest
 from texseg.methods.auto.ward import ward_regions
@@ -43,7 +43,7 @@ def find_textures(sheet: Sheet, limits: tuple[int, int]) -> Finding:
     verdicts: list[tuple[Integers, Floats]] = []
 
     def judge(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
-        odds = network.log_odds(network.shipped("judge"), evidence) + bias
+        odds = network.log_odds(network.shipped_judge(), evidence) + bias
         verdicts[:] = [(pairs, odds)]
         return odds
 
@@ -123,8 +123,8 @@ def _self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
     scores = (fitted.slopes @ grid.rows.T + fitted.offsets[:, None]).reshape(-1, *labels.shape)
     belief = cell_beliefs(soften(scores), grid.weight, grid.controls.stretch)
     found = likeliest(belief, grid.weight)
-    sizes = np.bincount(found.ravel() + 1, grid.weight.ravel(), len(belief) + 1)[1:]
-    kept = sizes >= min(grid.controls.fewest_cells, sizes.max())
+    sizes = label_sizes(found, grid.weight, len(belief))
+    kept = sizes >= min(grid.controls.fewest_cells, float(sizes.max()))
     if kept.sum() < fewest:
         return labels
     return found if kept.all() else renumber(likeliest(belief[kept], grid.weight))
