@@ -14,7 +14,10 @@ def test_window_means_equal_a_mirrored_box_filter(height, width, radius):
     np.testing.assert_allclose(window_means(values, radius), expected, atol=1e-5)
 
 
-def test_block_means_equal_a_block_reduction():
-    values = np.random.default_rng(0).random((2, 8, 12))
-    expected = block_reduce(values, (1, 4, 4), np.mean)
-    np.testing.assert_allclose(block_means(values, 4), expected, atol=1e-6)
+@given(st.sampled_from([1, 2, 4, 8]), st.integers(0, 3), st.booleans())
+def test_block_means_equal_a_block_reduction(side, margin, magnitude):
+    inner = np.random.default_rng(0).standard_normal((2, 8, 24))
+    values = np.pad(inner, [(0, 0), (margin, margin), (margin, margin)], constant_values=9)
+    expected = block_reduce(np.abs(inner) if magnitude else inner, (1, side, side), np.mean)
+    means = block_means(values, side, margin=margin, magnitude=magnitude)
+    np.testing.assert_allclose(means, expected, atol=1e-6)

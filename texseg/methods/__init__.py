@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+
 from texseg.errors import TexsegError
 from texseg.methods.base import MethodModel, Window
 from texseg.settings import MethodSettings
 
 _MODULES = {"auto": "auto", "hmt": "hmt", "ns-nsct": "ns_nsct"}
+
+# Once glibc has freed a block this large, it reuses smaller ones instead of giving them back to the
+# system (mallopt(3), M_MMAP_THRESHOLD). The page faults that this saves are a third of labelling.
+np.empty(31 * 2**20, np.uint8)
 
 
 def _module(method: str) -> ModuleType:

@@ -6,18 +6,21 @@ from texseg.arrays import Array, Floats
 from texseg.compiled import kernel
 
 
-def block_means(values: Array, side: int) -> Floats:
-    """The float32 mean of each square of `side` × `side` values."""
-    *lead, height, width = values.shape
-    strips = values.reshape(*lead, height // side, side, width).sum(axis=-2, dtype=np.float32)
-    weights = np.full(side, 1 / side**2, np.float32)
-    means: Floats = (strips.reshape(-1, side) @ weights).reshape(*lead, height // side, -1)
-    return means
+def block_means(values: Array, side: int, *, margin: int = 0, magnitude: bool = False) -> Floats:
+    """The float32 mean of each square of `side` × `side` values; `side` is a power of two.
+
+    The outer `margin` is left out, which is quicker than to cut it off first.
+    """
+    planes = _planes(values)
+    shape = [(size - 2 * margin) // side for size in values.shape[-2:]]
+    means = np.empty((len(planes), *shape), np.float32)
+    _block_means(planes, side, margin, magnitude, means)
+    return means.reshape(*values.shape[:-2], *shape)
 
 
 def window_means(values: Array, radius: int = 1) -> Floats:
     """The float32 mean of the square within `radius` of each value, with the edges mirrored."""
-    planes = np.ascontiguousarray(values, np.float32).reshape(-1, *values.shape[-2:])
+    planes = _planes(values)
     means = np.empty_like(planes)
     _window_means(planes, radius, means)
     return means.reshape(values.shape)
@@ -26,6 +29,33 @@ def window_means(values: Array, radius: int = 1) -> Floats:
 def enlarge(values: Array, factor: int) -> Array:
     """Repeat each value over a square of `factor` × `factor`."""
     return values.repeat(factor, axis=-1).repeat(factor, axis=-2)
+
+
+def _planes(values: Array) -> Floats:
+    return np.ascontiguousarray(values, np.float32).reshape(-1, *values.shape[-2:])
+
+
+@kernel
+def _block_means(planes: Floats, side: int, margin: int, magnitude: bool, means: Floats) -> None:
+    _, height, width = means.shape
+    sums = np.empty(width * side, np.float32)
+    halves = np.empty(width * side, np.float32)
+    for plane in range(len(planes)):
+        for y in range(height):
+            for x in range(width * side):
+                sums[x] = 0
+            for line in range(margin + y * side, margin + (y + 1) * side):
+                row = planes[plane, line, margin:]
+                for x in range(width * side):
+                    sums[x] += abs(row[x]) if magnitude else row[x]
+            left = width * side
+            while left > width:
+                left //= 2
+                for x in range(left):
+                    halves[x] = sums[2 * x] + sums[2 * x + 1]
+                sums, halves = halves, sums
+            for x in range(width):
+                means[plane, y, x] = sums[x] * np.float32(1 / (side * side))
 
 
 @kernel

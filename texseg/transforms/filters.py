@@ -128,7 +128,7 @@ def directional_responses(
         yield np.ones(np.broadcast_shapes(rows.shape, columns.shape))
         return
     for node, parent in enumerate(directional_responses(pair, depth - 1, rows, columns, synthesis)):
-        ((a, b), (c, d)), along_rows = _upsampling(depth, node)
+        ((a, b), (c, d)), along_rows = upsampling(depth, node)
         u = a * rows + c * columns + np.pi * along_rows
         v = b * rows + d * columns + np.pi * (not along_rows)
         for child in pair.responses(u, v, synthesis):
@@ -138,13 +138,13 @@ def directional_responses(
 def directional_radius(pair: FilterPair, depth: int) -> int:
     """A bound on the radius of the taps of all `2**depth` directions."""
     stretches = (
-        max(np.abs(_upsampling(level, node)[0]).sum(axis=1).max() for node in range(2**level // 2))
+        max(np.abs(upsampling(level, node)[0]).sum(axis=1).max() for node in range(2**level // 2))
         for level in range(1, depth + 1)
     )
     return pair.radius * int(sum(stretches))
 
 
-def _upsampling(level: int, node: int) -> tuple[Matrix, bool]:
+def upsampling(level: int, node: int) -> tuple[Matrix, bool]:
     """The matrix that moves a node's taps, and whether they are modulated along rows."""
     if level <= 2:
         return (((1, 0), (0, 1)) if level == 1 else ((1, 1), (-1, 1))), False

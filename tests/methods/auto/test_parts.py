@@ -1,10 +1,12 @@
 import numpy as np
 from scipy import ndimage
 from scipy.special import softmax
+from skimage.measure import block_reduce
 
 from texseg.methods.auto import network, patterns, smoothing
-from texseg.methods.auto.subbands import DEPTHS, angles, pool, subband_energies
+from texseg.methods.auto.subbands import DEPTHS, PYRAMID, angles, responses, subband_energies
 from texseg.methods.auto.ward import ward_regions
+from texseg.transforms.nsct import frequencies
 
 
 def noise(*shape):
@@ -26,10 +28,19 @@ def test_mean_field_follows_its_update_rule():
     np.testing.assert_allclose(smoothing.mean_field(unary, weight, 2, 1.0, 2), belief, atol=0.02)
 
 
-def test_pool_takes_the_means_of_a_view():
-    plane = noise(40, 50)[4:36, 3:43]
-    expected = np.abs(plane).reshape(4, 8, 5, 8).mean(axis=(1, 3))
-    np.testing.assert_allclose(pool(plane, 1, 8, magnitude=True), expected, rtol=1e-5)
+def test_subband_energies_are_those_of_the_filters_applied_by_fft():
+    image = 50 + 20 * noise(48, 80)
+    energies, _ = subband_energies(image, 8)
+    low, expected = image.astype(float), []
+    for scale, depth in enumerate(DEPTHS):
+        height, width = low.shape
+        mirrored = np.pad(low, [(0, height), (0, width)], mode="symmetric")
+        spectrum, grid = np.fft.rfft2(mirrored), frequencies(mirrored.shape)
+        bands = np.fft.irfft2(spectrum * responses(depth, *grid))[:, :height, :width]
+        expected += [block_reduce(np.abs(band), 8 >> scale, np.mean) for band in bands]
+        smooth = np.fft.irfft2(spectrum * PYRAMID.responses(*grid, synthesis=False)[0])
+        low = block_reduce(smooth[:height, :width], 2, np.mean)
+    np.testing.assert_allclose(energies, expected, atol=1e-4)
 
 
 def test_a_grating_excites_the_band_of_its_direction():
@@ -40,10 +51,24 @@ def test_a_grating_excites_the_band_of_its_direction():
         assert energies.mean(axis=(1, 2)).argmax() == band
 
 
-def test_subband_energies_do_not_depend_on_the_blocks_of_the_fft():
+def test_subband_energies_do_not_depend_on_the_blocks():
     image = noise(32, 1120)
     whole, shifted = (subband_energies(part, 8)[0] for part in (image, image[:, 208:]))
     np.testing.assert_allclose(shifted[..., 14:], whole[..., 26 + 14 :], atol=1e-5)
+
+
+def test_a_pattern_is_the_template_that_correlates_best():
+    turned = (np.arange(8) - np.arange(8)[:, None]) * np.pi / 4
+    shapes = [np.cos(turned[:4]), np.cos(2 * turned[:4]), np.cos(turned) + np.cos(2 * turned) / 2]
+    relief = np.repeat([0, patterns.LINE_RELIEF, patterns.CORNER_RELIEF], [4, 4, 8])[:, None]
+    templates = np.vstack(shapes) - relief
+    templates /= np.linalg.norm(templates - 1.5 * relief, axis=1, keepdims=True)
+    plane, codes = 20 * noise(40, 40), np.empty((40, 40), np.uint8)
+    patterns.match(plane, 1, codes)
+    ring = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]
+    rises = np.array([np.roll(plane, (-y, -x), (0, 1)) - plane for y, x in ring])
+    best = np.tensordot(np.vstack([templates, -templates]), rises, 1).argmax(axis=0)
+    assert (codes % patterns.N_PATTERNS == best)[1:-1, 1:-1].mean() > 0.995  # the rest are ties
 
 
 def test_a_quarter_turn_keeps_each_pattern_in_its_family():

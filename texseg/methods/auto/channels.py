@@ -80,13 +80,15 @@ def _mixed(pixels: Array, ranges: Floats, mix: Floats) -> Floats:
 def _coherent_mix(sample: Sequence[Window], ranges: Floats) -> Floats:
     """The axes along which pixels vary most together with their neighbours, unlike mere noise."""
     bands = ranges.shape[1]
+    if bands == 1:
+        return np.eye(1)
     views = [np.s_[..., :-1, :-1], np.s_[..., 1:, :-1], np.s_[..., :-1, 1:]]
     masks = [np.logical_and.reduce([window.valid[view] for view in views]) for window in sample]
     here, below, beside = (
         probe_pixels([(w.pixels[view], mask) for w, mask in zip(sample, masks, strict=True)])
         for view in views
     )
-    if bands == 1 or not here.size:
+    if not here.size:
         return np.eye(bands)[: 1 + MAX_CHROMA]
     both = [
         _mixed(part[:, None], ranges, np.eye(bands))[:, 0] for part in (here, (below + beside) / 2)

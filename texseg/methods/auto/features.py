@@ -8,11 +8,13 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from texseg.arrays import Floats, Labels, Mask
+from texseg.compiled import kernel
 from texseg.methods.auto import patterns
 from texseg.methods.auto.channels import COLOURS, Channels
 from texseg.methods.auto.smoothing import blur, local_mean
 from texseg.methods.auto.subbands import COARSEST_STEP, DEPTHS, angles, pool, subband_energies
 from texseg.methods.base import Window
+from texseg.models.grid import block_means
 
 SCALES = [f"scale {n}" for n in range(len(DEPTHS))]
 PATTERNS = ["pattern 1", "pattern 2", "pattern 4"]  # by the distance to the neighbours
@@ -100,10 +102,10 @@ class Encoder:
         means = [*energies]
         for chroma in planes[1:]:
             for step in _CHROMA_STEPS:
-                chroma = pool(chroma, 1, 2)
+                chroma = block_means(chroma, 2)
                 detail = chroma - local_mean(chroma, np.ones_like(chroma), 1.0)
-                means.append(pool(detail, step, cell, magnitude=True))
-        means += [pool(plane, 1, cell) / np.float32(COLOUR_UNIT) for plane in planes]
+                means.append(pool(detail, step, cell))
+        means += [*block_means(planes, cell) / np.float32(COLOUR_UNIT)]
 
         # With invariance there are more means here than there will be features made of them.
         shift = len(means) - kinds["palette"].start
@@ -126,7 +128,7 @@ class Encoder:
             patterns.count_codes(plane, size, bins, kinds[kind].start + shift, cells)
         if valid.all():
             return Encoding(cells, np.ones(cells.shape[:2], np.float32), codes, planes[0], valid)
-        weight = pool(valid.astype(np.float32), 1, cell)
+        weight = block_means(valid, cell)
         cells *= weight[..., None]
         return Encoding(cells, weight, codes, planes[0], valid)
 
@@ -137,22 +139,27 @@ class Encoder:
 
     def _features(self, encoding: Encoding, sigma: float) -> Floats:
         values = blur(encoding.cells, sigma)
-        values *= (1 / np.maximum(blur(encoding.weight, sigma), 1e-6))[..., None]
+        histograms = self.size - self.kinds["palette"].start
+        _normalise(values, np.maximum(blur(encoding.weight, sigma), 1e-6), histograms)
         if self.invariant:
             values = _drop_phases(values)
-        energies, means = self.kinds["lightness"].start, self.kinds["palette"].start
-        head = values[..., :means].copy()
         first = self.kinds["chroma energy"].start if self.invariant else 0
-        head[..., first:energies] = _log_energy(head[..., first:energies])
-        values[..., :means] = 0
-        np.sqrt(values, out=values)
-        values *= 2
-        values[..., :means] = head
+        energies = values[..., first : self.kinds["lightness"].start]
+        np.multiply(np.log(energies + np.float32(ENERGY_FLOOR)), 0.5, out=energies)
         return values
 
 
-def _log_energy(energy: Floats) -> Floats:
-    return np.asarray(0.5 * np.log(energy + np.float32(ENERGY_FLOOR)))
+@kernel
+def _normalise(values: Floats, weight: Floats, histograms: int) -> None:
+    """Divide `(y, x, d)` by the weight, and take twice the root of the last `histograms` values."""
+    for y in range(weight.shape[0]):
+        for x in range(weight.shape[1]):
+            gain = np.float32(1) / weight[y, x]
+            means, shares = values[y, x, :-histograms], values[y, x, -histograms:]
+            for d in range(len(means)):
+                means[d] *= gain
+            for d in range(len(shares)):
+                shares[d] = np.float32(2) * np.sqrt(shares[d] * gain)
 
 
 @cache

@@ -15,7 +15,7 @@ from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.features import Encoder
 from texseg.methods.auto.smoothing import local_mean
 
-Box = tuple[slice, slice]
+Box = tuple[slice, ...]  # rows and columns of cells
 
 RIDGE = 0.1  # added to the scatter within classes, as a share of its mean variance
 WIDE = 1.5  # cells

@@ -55,13 +55,22 @@ def fit_norms(features: Floats, labels: Integers, weight: Floats, count: int) ->
     for k in np.unique(owners[owners >= 0]):
         own = deviations[owners == k]
         covariance = own.T @ own / len(own)
-        wide, directions = linalg.eigh(covariance, subset_by_index=(depth - AXES, depth - 1))
+        wide, directions = _widest_axes(covariance)
         ridge = RIDGE * np.trace(covariance) / depth + _FLOOR
         narrow = (np.trace(covariance) - wide.sum()) / (depth - AXES) + ridge
         axes[k] = (directions * np.sqrt(np.maximum(1 - narrow / (wide + ridge), 0))).T
         usual = np.quantile(_distances(own[None], np.full((1, len(own)), k), axes), USUAL_SHARE)
         limits[k] += usual * (1 + min(FEW_CELLS / max(sizes[k], 1), 2))
     return Norms(means, axes, limits.astype(np.float32))
+
+
+def _widest_axes(covariance: Floats) -> tuple[Floats, Floats]:
+    """The largest eigenvalues and their vectors, nearly, by subspace iteration."""
+    basis = covariance[:, np.argsort(np.diag(covariance))[-2 * AXES :]]
+    for _ in range(2):
+        basis = linalg.qr(covariance @ basis, mode="economic", check_finite=False)[0]
+    variances, turn = np.linalg.eigh(basis.T @ covariance @ basis)
+    return variances[-AXES:], basis @ turn[:, -AXES:]
 
 
 def _patches(
@@ -104,8 +113,8 @@ def _distances(deviations: Floats, owners: Integers, axes: Floats) -> Floats:
             row, total = deviations[y, x], np.float32(0)
             for d in range(len(row)):
                 total += row[d] * row[d]
-            for axis in axes[owners[y, x]]:
-                along = np.float32(0)
+            for n in range(axes.shape[1]):
+                axis, along = axes[owners[y, x], n], np.float32(0)
                 for d in range(len(row)):
                     along += row[d] * axis[d]
                 total -= along * along

@@ -1,9 +1,12 @@
 """Give each pixel the codeword of the pattern around it, and count codewords over cells.
 
 A pattern is the ring of eight neighbours, less the pixel itself. Its codeword is the template that
-it correlates with best, whatever its contrast. The templates are fixed, and turn into each other
-under transposition and under rotation by 45 degrees.
+it correlates with best, whatever its contrast. Around the ring, four edges go as cos(a), four lines
+as cos(2a), and eight corners as cos(a) + cos(2a) / 2; their negatives are the other sixteen. So
+they turn into each other under transposition and under rotation by 45 degrees.
 """
+
+from math import sqrt
 
 import numpy as np
 
@@ -16,36 +19,36 @@ _STEPS = 256  # in one unit of lightness: matches closer than a step tie, whatev
 _CONTRAST_KEYS = tuple(
     np.float32(int(N_PATTERNS * _STEPS * 2 * 1.9**n)) for n in range(N_CONTRASTS - 1)
 )
-
-
-def _templates() -> Floats:
-    """Four edges, four lines and eight corners. Their negatives are the other sixteen."""
-    angle = np.arange(8) * np.pi / 4
-    turned = angle - angle[:, None]
-    shapes = [np.cos(turned[:4]), np.cos(2 * turned[:4]), np.cos(turned) + np.cos(2 * turned) / 2]
-    # A line or a corner also expects the pixel to stand out from its ring, by this much.
-    relief = np.repeat([0, 0.112, 0.144], [4, 4, 8])[:, None]
-    templates = np.vstack(shapes) - relief
-    lengths = np.linalg.norm(templates - 1.5 * relief, axis=1, keepdims=True)
-    return np.asarray(templates / lengths, np.float32)
-
-
-_TEMPLATES = _templates()
+# A line or a corner also expects the pixel to stand out from its ring, by this much.
+LINE_RELIEF, CORNER_RELIEF = 0.112, 0.144
+# These give the templates one length. On the ring, cos² sums to 4.
+_EDGE, _LINE, _CORNER = (
+    np.float32(_STEPS / sqrt(squares + 8 * (2.5 * relief) ** 2))
+    for squares, relief in ((4, 0), (4, LINE_RELIEF), (5, CORNER_RELIEF))
+)
+_DIAGONAL = np.float32(sqrt(0.5))
 # The codewords that are rotations of each other: edges, and lines and corners of either sign.
 FAMILIES = np.repeat(np.array([0, 1, 2, 0, 3, 4], np.uint8), [4, 4, 8] * 2)
 
 
 def match(plane: Floats, step: int, codes: Labels) -> None:
     """Write each pixel's codeword, plus `N_PATTERNS` times its contrast in about octaves."""
-    _match_templates(np.pad(plane, step, mode="symmetric"), step, _TEMPLATES * _STEPS, codes)
+    _match_templates(np.pad(plane, step, mode="symmetric"), step, codes)
 
 
 @kernel
-def _match_templates(padded: Floats, step: int, templates: Floats, codes: Labels) -> None:
+def _key(match: float, word: int) -> float:
+    """The size of a match above the bits of its codeword, so that one maximum finds both.
+
+    Float arithmetic is exact here; integers would make the compiler use 64-bit lanes.
+    """
+    size = np.float32(32) * np.floor(abs(match))
+    return size + np.float32(15 - word) + np.float32(16) * np.float32(match > np.float32(0))
+
+
+@kernel
+def _match_templates(padded: Floats, step: int, codes: Labels) -> None:
     height, width = codes.shape
-    # A key is the size of a match above the bits of its codeword, so one maximum finds both.
-    # The loop keeps to float arithmetic, which is exact here: a branch or an integer would make
-    # the compiler use masked stores and 64-bit lanes.
     keys = np.empty(width, np.float32)
     for y in range(height):
         up, level, down = padded[y], padded[y + step], padded[y + 2 * step]
@@ -53,22 +56,31 @@ def _match_templates(padded: Floats, step: int, templates: Floats, codes: Labels
         r0, r1, r2, r3 = level[2 * step :], down[2 * step :], down[step:], down
         r4, r5, r6, r7 = level, up, up[step:], up[2 * step :]
         for x in range(width):
-            keys[x] = 31
-        for k in range(16):
-            t0, t1, t2, t3, t4, t5, t6, t7 = templates[k]
-            tc, word = t0 + t1 + t2 + t3 + t4 + t5 + t6 + t7, np.float32(15 - k)
-            for x in range(width):
-                match = t0 * r0[x] + t1 * r1[x] + t2 * r2[x] + t3 * r3[x] - tc * centre[x]
-                match += t4 * r4[x] + t5 * r5[x] + t6 * r6[x] + t7 * r7[x]
-                key = np.float32(32) * np.float32(np.int32(abs(match))) + word
-                key += np.float32(16) * np.float32(match > np.float32(0))
-                keys[x] = np.float32(0.5) * (key + keys[x] + abs(key - keys[x]))
+            d0, d1, d2, d3 = r0[x] - r4[x], r1[x] - r5[x], r2[x] - r6[x], r3[x] - r7[x]
+            s0, s1, s2, s3 = r0[x] + r4[x], r1[x] + r5[x], r2[x] + r6[x], r3[x] + r7[x]
+            rise = s0 + s1 + s2 + s3 - np.float32(8) * centre[x]
+            best = _best_at(0, d0 + _DIAGONAL * (d1 - d3), s0 - s2, rise)
+            best = max(best, _best_at(1, d1 + _DIAGONAL * (d2 + d0), s1 - s3, rise))
+            best = max(best, _best_at(2, d2 + _DIAGONAL * (d3 + d1), s2 - s0, rise))
+            keys[x] = max(best, _best_at(3, d3 + _DIAGONAL * (d2 - d0), s3 - s1, rise))
         row = codes[y]
         for x in range(width):
             octaves = np.float32(0)
             for n in range(N_CONTRASTS - 1):
                 octaves += np.float32(keys[x] > _CONTRAST_KEYS[n])
             row[x] = np.int32(octaves) << 5 | 31 - (np.int32(keys[x]) & 31)
+
+
+@kernel
+def _best_at(turn: int, edge: float, line: float, rise: float) -> float:
+    """The best key of the templates along one axis, from the ring's harmonics along that axis."""
+    corner = np.float32(0.5) * line - np.float32(CORNER_RELIEF) * rise
+    return max(
+        _key(_EDGE * edge, turn),
+        _key(_LINE * (line - np.float32(LINE_RELIEF) * rise), 4 + turn),
+        _key(_CORNER * (corner + edge), 8 + turn),
+        _key(_CORNER * (corner - edge), 12 + turn),
+    )
 
 
 @kernel

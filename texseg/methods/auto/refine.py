@@ -12,11 +12,9 @@ from scipy.ndimage import find_objects, maximum_filter
 from texseg.arrays import Floats, Integers, Labels
 from texseg.compiled import kernel
 from texseg.methods.auto.features import Encoder, Encoding
-from texseg.methods.auto.grid import border_links
+from texseg.methods.auto.grid import Box, border_links
 from texseg.methods.auto.smoothing import local_mean, mean_field
 from texseg.models.grid import enlarge
-
-Box = tuple[slice, ...]  # of cells
 
 BLOCK, MARGIN = 64, 8  # sites
 PRIOR_CELLS = 2  # how far a border may move

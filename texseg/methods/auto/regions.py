@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import pairwise, product
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -38,31 +39,37 @@ DOUBT_WIDTH, DOUBT_SHIFT = 2.0, 0.5  # the judge is too sure of textures that it
 CRITERION = "log-odds that the two likest classes are one"
 
 
+class Merged(NamedTuple):
+    """Labels, and how they came about.
+
+    Attributes:
+        pairs, odds: The judge's verdicts on these labels; none if the count left it no choice.
+    """
+
+    labels: Integers
+    curve: Curve
+    pairs: Integers = np.empty((0, 2), np.int32)
+    odds: Floats = np.empty(0)
+
+
 def find_textures(sheet: Sheet, limits: tuple[int, int]) -> Finding:
     bias = BIAS - DETAIL_RANGE * sheet.controls.detail
-    verdicts: list[tuple[Integers, Floats]] = []
 
     def judge(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
-        odds = network.log_odds(network.shipped_judge(), evidence) + bias
-        verdicts[:] = [(pairs, odds)]
-        return odds
+        return network.log_odds(network.shipped_judge(), evidence) + bias
 
     grid = sheet.grid()
-    labels, curve = merge_regions(grid, sheet.boxes, judge, limits)
+    labels, curve, pairs, odds = merge_regions(grid, sheet.boxes, judge, limits)
     found = Finding.of_prototypes(
         grid, [FINE], labels, np.arange(labels.max() + 1), curve, CRITERION
     )
-    if labels.max() + 1 > limits[0]:  # so merging stopped at the last verdicts
-        ((pairs, odds),) = verdicts
-        # The smaller class of a pair that was nearly merged is the one that would then be wrong.
-        nearly = expit(odds / DOUBT_WIDTH + DOUBT_SHIFT)
-        np.minimum.at(found.classifier.trust, pairs[:, 0], 1 - nearly)
+    # The smaller class of a pair that was nearly merged is the one that would then be wrong.
+    nearly = expit(odds / DOUBT_WIDTH + DOUBT_SHIFT)
+    np.minimum.at(found.classifier.trust, pairs[:, 0], 1 - nearly)
     return found
 
 
-def merge_regions(
-    grid: Grid, boxes: list[Box], judge: Judge, limits: tuple[int, int]
-) -> tuple[Integers, Curve]:
+def merge_regions(grid: Grid, boxes: list[Box], judge: Judge, limits: tuple[int, int]) -> Merged:
     """Label a grid whose windows lie in `boxes`: each piece by itself, and then all together."""
     pieces = [piece for box in boxes for piece in _pieces(box) if grid.weight[piece].any()]
     if len(pieces) == 1:
@@ -71,7 +78,7 @@ def merge_regions(
     fewest = -(-limits[0] // len(pieces))
     for piece in pieces:
         part = grid.cut(piece)
-        found, _ = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size))
+        found = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size)).labels
         labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
 
     caution = log(max(len(pieces) / FEW_WINDOWS, 1))
@@ -81,10 +88,9 @@ def merge_regions(
         return judge(grid, labels, pairs, evidence) - np.where(whole, caution, 0.0)
 
     # Self-training waits until each texture has gathered: sooner, it lets like ones flow together.
-    labels, curve = _merge(grid, labels, judge, limits, retrain=False)
-    labels = _self_train(grid, labels, limits[0])
-    labels, rest = _merge(grid, labels, cautious, limits)
-    return labels, curve + rest
+    gathered = _merge(grid, labels, judge, limits, retrain=False)
+    merged = _merge(grid, _self_train(grid, gathered.labels, limits[0]), cautious, limits)
+    return merged._replace(curve=gathered.curve + merged.curve)
 
 
 def _pieces(box: Box) -> list[Box]:
@@ -109,9 +115,10 @@ def _oversegment(grid: Grid, fewest: int) -> Integers:
     changes *= np.sqrt(trust)[:, None]
     within = with_ridge(changes.T @ changes / max(2 * trust.sum(), 1))
     leading = (len(within) - DIMENSIONS, len(within) - 1)
-    axes = linalg.eigh(grid.scatter, within, subset_by_index=leading, check_finite=False)[1]
+    pencil = (matrix.astype(np.float32) for matrix in (grid.scatter, within))
+    axes = linalg.eigh(*pencil, subset_by_index=leading, check_finite=False)[1]
     count = max(int(FIRST_REGIONS + weight.sum() / REGION_CELLS), fewest)
-    labels = ward_regions(features @ axes.astype(np.float32), weight, count)
+    labels = ward_regions(features @ axes, weight, count)
     return _self_train(grid, _self_train(grid, labels, fewest), fewest)
 
 
@@ -132,7 +139,7 @@ def _self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
 
 def _merge(
     grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int], *, retrain: bool = True
-) -> tuple[Integers, Curve]:
+) -> Merged:
     """Merge in rounds, neighbours first, until no pair is likely and the count is in `limits`."""
     fewest, most = limits
     curve = []
@@ -146,12 +153,12 @@ def _merge(
             continue
         curve.append((count, best))
         if best <= 0 and count <= most:
-            break
+            return Merged(labels, curve, pairs, odds)
         allowed = count - fewest if best > 0 else (count - most + 3) // 4
         labels = renumber(_joins(pairs, odds, count, allowed)[labels])
         if retrain:
             labels = _self_train(grid, labels, fewest)
-    return labels, curve
+    return Merged(labels, curve)
 
 
 def _joins(pairs: Integers, odds: Floats, count: int, allowed: int) -> Integers:

@@ -3,38 +3,35 @@
 Each scale is computed on a grid halved from the one before, so that its directional filters grow
 with the scale and its cost shrinks. A direction's response is the product of its analysis and
 synthesis filters: those, unlike either alone, change places when the image is transposed.
+
+The filters are so short that the tree is walked on the pixels, which is quicker than by FFT. A
+block is treated as one long row; what that spoils near its sides stays within the margin.
 """
 
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from functools import cache
 from itertools import product
 
 import numpy as np
-from scipy import fft
 
 from texseg.activities import activity
-from texseg.arrays import Array, Floats
+from texseg.arrays import Floats
 from texseg.compiled import kernel
-from texseg.models.grid import enlarge
+from texseg.models.grid import block_means, enlarge
 from texseg.transforms import filters, nsct
 
 DEPTHS = (3, 3, 3, 2)  # 2**depth directions at each scale, from fine to coarse
 COARSEST_STEP = 2 ** (len(DEPTHS) - 1)
-RADIUS = 8  # of the taps that are kept, on each scale's own grid
-BLOCK = 512  # the side of one FFT's share of the image, which then stays in the cache
-_PYRAMID, _DIRECTIONAL = filters.PYRAMIDS["9-7"], filters.DIRECTIONALS["vk"]
-_DESIGN_SHAPE = (64, 64)  # holds the untruncated taps
-REACH = RADIUS * COARSEST_STEP + _PYRAMID.radius * (COARSEST_STEP - 1)  # pixels
+BLOCK = 512  # the side of what is filtered at once, which then stays in the cache
+PYRAMID, DIRECTIONAL = filters.PYRAMIDS["9-7"], filters.DIRECTIONALS["vk"]
+# How far the filters reach on a scale's own grid: 3 for the pyramid, then 3, 3 and 6 down the tree.
+MARGIN, _COARSEST_RADIUS = 15, 9
+REACH = _COARSEST_RADIUS * COARSEST_STEP + PYRAMID.radius * (COARSEST_STEP - 1)  # pixels
 
 
-def pool(plane: Floats, step: int, cell: int, magnitude: bool = False) -> Floats:
-    """The mean over `cell`-pixel squares of a plane that is sampled every `step` pixels."""
-    size = max(cell // step, 1)
-    means = np.empty((plane.shape[0] // size, plane.shape[1] // size), np.float32)
-    # Rows may be spaced out, but the kernel must know that the values within one are not.
-    spacing = plane.strides[0] // plane.itemsize
-    length = (len(plane) - 1) * spacing + plane.shape[1]
-    flat = np.lib.stride_tricks.as_strided(plane, (length,), (plane.itemsize,))
-    _block_means(flat, spacing, size, magnitude, means)
+def pool(plane: Floats, step: int, cell: int, margin: int = 0) -> Floats:
+    """The mean magnitude over `cell`-pixel squares of a plane sampled every `step` pixels."""
+    means = block_means(plane, max(cell // step, 1), margin=margin, magnitude=True)
     return enlarge(means, step // cell) if step > cell else means
 
 
@@ -45,73 +42,96 @@ def subband_energies(lightness: Floats, cell: int) -> tuple[Floats, Floats]:
     for scale, depth in enumerate(DEPTHS):
         step = 2**scale
         height, width = lows[-1].shape
-        padded = np.pad(lows[-1], RADIUS, mode="symmetric")
-        low = np.empty((height // 2, width // 2), np.float32)
+        padded = np.pad(lows[-1], MARGIN, mode="symmetric")
+        halved = np.empty((height // 2, width // 2), np.float32)
         pooled = np.empty((2**depth, height * step // cell, width * step // cell), np.float32)
         for y, x in product(range(0, height, BLOCK), range(0, width, BLOCK)):
-            block = padded[y : y + BLOCK + 2 * RADIUS, x : x + BLOCK + 2 * RADIUS]
-            extra = [(0, fft.next_fast_len(size, real=True) - size) for size in block.shape]
-            block = np.pad(block, extra)
-            margins = [(RADIUS, RADIUS + after) for _, after in extra]
-            bands = nsct.filter_padded(block, margins, _responses(depth, block.shape))
-            low[y // 2 : (y + BLOCK) // 2, x // 2 : (x + BLOCK) // 2] = pool(next(bands), 1, 2)
+            block = padded[y : y + BLOCK + 2 * MARGIN, x : x + BLOCK + 2 * MARGIN]
+            low, high = _low_and_high(np.ascontiguousarray(block))
+            rows, columns = (slice(n // 2, (n + BLOCK) // 2) for n in (y, x))
+            halved[rows, columns] = block_means(low, 2, margin=MARGIN)
             rows, columns = (slice(n * step // cell, (n + BLOCK) * step // cell) for n in (y, x))
-            for target, band in zip(pooled, bands, strict=True):
-                target[rows, columns] = pool(band, step, cell, magnitude=True)
+            for target, band in zip(pooled, _directions(high, depth), strict=True):
+                target[rows, columns] = pool(band, step, cell, MARGIN)
         energies.append(pooled)
-        lows.append(low)
+        lows.append(halved)
     return np.concatenate(energies), lows[1]
+
+
+def responses(depth: int, rows: Floats, columns: Floats) -> Floats:
+    """The response of each direction of one scale, at these frequencies of its own grid."""
+    _, high = PYRAMID.responses(rows, columns, synthesis=False)
+    analysis, synthesis = (
+        filters.directional_responses(DIRECTIONAL, depth, rows, columns, side)
+        for side in (False, True)
+    )
+    return np.array([high * h * g for h, g in zip(analysis, synthesis, strict=True)])
 
 
 @cache
 def angles(depth: int) -> Floats:
     """Twice the mean direction of each band's frequencies, so that a half turn is a full circle."""
-    rows, columns = nsct.frequencies(_DESIGN_SHAPE)
+    rows, columns = nsct.frequencies((64, 64))
     inside = (np.hypot(rows, columns) < np.pi) * np.where(columns == 0, 0.5, 1)
-    energy = _responses(depth, _DESIGN_SHAPE)[1:].real ** 2 * inside
+    energy = responses(depth, rows, columns) ** 2 * inside
     return np.asarray(np.angle((energy * np.exp(2j * np.arctan2(rows, columns))).sum(axis=(1, 2))))
 
 
-@cache
-def _taps(depth: int) -> Floats:
-    """The low-pass filter, then each direction's."""
-    rows, columns = nsct.frequencies(_DESIGN_SHAPE)
-    low, high = _PYRAMID.responses(rows, columns, synthesis=False)
-    analysis, synthesis = (
-        filters.directional_responses(_DIRECTIONAL, depth, rows, columns, side)
-        for side in (False, True)
-    )
-    responses = [low, *(high * h * g for h, g in zip(analysis, synthesis, strict=True))]
-    kept = np.arange(-RADIUS, RADIUS + 1)
-    taps = np.asarray(fft.irfft2(np.array(responses), _DESIGN_SHAPE))[:, kept[:, None], kept]
-    taps[1:] -= taps[1:].mean(axis=(1, 2), keepdims=True)  # cutting must not let brightness in
-    return taps
+def _low_and_high(block: Floats) -> tuple[Floats, Floats]:
+    """The pyramid's two polynomials of its mapping t: p(t) and q(-t)."""
+    low, high = np.float32(PYRAMID.p[0]) * block, np.float32(PYRAMID.q[0]) * block
+    for n, (p, q) in enumerate(zip(PYRAMID.p[1:], (*PYRAMID.q[1:], 0), strict=True), 1):
+        block = _next_power(block, np.float32(p), np.float32(q * (-1) ** n), low, high)
+    return low, high
 
 
-@lru_cache(maxsize=32)
-def _responses(depth: int, shape: tuple[int, int]) -> Array:
-    kept = np.arange(-RADIUS, RADIUS + 1)
-    down, across = (
-        np.exp(1j * np.outer(w, kept)).astype(np.complex64) for w in nsct.frequencies(shape)
-    )
-    return np.asarray(down @ _taps(depth).astype(np.float32) @ across.T)
+def _directions(band: Floats, depth: int, level: int = 1, node: int = 0) -> Iterator[Floats]:
+    """The leaves below one node of the directional tree, in order."""
+    if level > depth:
+        yield band
+        return
+    matrix, along_rows = filters.upsampling(level, node)
+    first, second = (down * band.shape[1] + across for down, across in zip(*matrix, strict=True))
+    plus, minus = (second, first) if along_rows else (first, second)
+    for side, child in enumerate(_fan_split(band, abs(plus), abs(minus))):
+        yield from _directions(child, depth, level + 1, 2 * node + side)
 
 
 @kernel
-def _block_means(flat: Floats, spacing: int, size: int, magnitude: bool, means: Floats) -> None:
-    width = means.shape[1] * size
-    columns = np.empty(width, np.float32)
-    for y in range(len(means)):
-        for x in range(width):
-            columns[x] = 0
-        for line in range(y * size, (y + 1) * size):
-            row = flat[line * spacing :]
-            for x in range(width):
-                columns[x] += abs(row[x]) if magnitude else row[x]
-        left = width
-        while left > means.shape[1]:  # `size` is a power of two
-            left //= 2
-            for x in range(left):
-                columns[x] = columns[2 * x] + columns[2 * x + 1]
-        for x in range(left):
-            means[y, x] = columns[x] * np.float32(1 / (size * size))
+def _next_power(block: Floats, p: float, q: float, low: Floats, high: Floats) -> Floats:
+    """Apply the pyramid's mapping, and add `p` times that to `low` and `q` times it to `high`."""
+    width, result = block.shape[1], np.zeros_like(block)
+    source, start = block.reshape(-1), width + 1
+    up, level, down = source, source[width:], source[2 * width :]
+    out = result.reshape(-1)[start:]
+    lows, highs = low.reshape(-1)[start:], high.reshape(-1)[start:]
+    for i in range(block.size - 2 * start):
+        corners = up[i] + up[i + 2] + down[i] + down[i + 2]
+        sides = up[i + 1] + level[i] + level[i + 2] + down[i + 1]
+        t = np.float32(0.125) * corners + np.float32(0.25) * sides - np.float32(0.5) * level[i + 1]
+        out[i] = t
+        lows[i] += p * t
+        highs[i] += q * t
+    return result
+
+
+@kernel
+def _fan_split(band: Floats, a: int, b: int) -> tuple[Floats, Floats]:
+    """Filter by 1/2 ± (3t - t³)/4, where t has the taps 1/4 at offsets ±a and -1/4 at ±b."""
+    first, second = np.empty_like(band), np.empty_like(band)
+    s, one, two = band.reshape(-1), first.reshape(-1), second.reshape(-1)
+    m = 3 * max(a, b)
+    for i in range(m):
+        one[i] = two[i] = one[-1 - i] = two[-1 - i] = 0
+    a0, a1, b0, b1 = s[m + a :], s[m - a :], s[m + b :], s[m - b :]
+    c0, c1, d0, d1 = s[m + 3 * a :], s[m - 3 * a :], s[m + 3 * b :], s[m - 3 * b :]
+    e0, e1, e2, e3 = s[m + 2 * a + b :], s[m + 2 * a - b :], s[m - 2 * a + b :], s[m - 2 * a - b :]
+    f0, f1, f2, f3 = s[m + 2 * b + a :], s[m + 2 * b - a :], s[m - 2 * b + a :], s[m - 2 * b - a :]
+    centre, one, two = s[m:], one[m:], two[m:]
+    for i in range(len(s) - 2 * m):
+        near = a0[i] + a1[i] - b0[i] - b1[i]
+        far = c0[i] + c1[i] - d0[i] - d1[i]
+        knights = e0[i] + e1[i] + e2[i] + e3[i] - f0[i] - f1[i] - f2[i] - f3[i]
+        odd = (np.float32(39) * near - far + np.float32(3) * knights) * np.float32(1 / 256)
+        one[i], two[i] = np.float32(0.5) * centre[i] + odd, np.float32(0.5) * centre[i] - odd
+    return first, second
