@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 
 import httpx
@@ -13,6 +12,7 @@ from prefect.client.schemas import StateType
 from prefect.context import FlowRunContext
 
 from texseg.errors import TexsegError
+from texseg.repeating import every
 from texseg.tasks.progress import Summary, Watcher
 
 _SHOWN_FAILURES = 100
@@ -89,23 +89,16 @@ class Tracker(Watcher):
     @contextmanager
     def following(self) -> Iterator[None]:
         """Keep in touch with the API from a thread, so that a slow one holds up no work."""
-        stop = Event()
-
-        def follow() -> None:
-            stopped = False
-            while not stopped:
-                stopped = stop.wait(_UPDATE_SECONDS)
-                with suppress(httpx.HTTPError):  # the run outlives an outage of the API
-                    self._update_bars()
-                    self._look_for_cancellation()
-
-        thread = Thread(target=copy_context().run, args=(follow,), daemon=True)
-        thread.start()
         try:
-            yield
+            with every(_UPDATE_SECONDS, self._exchange_news):
+                yield
         finally:
-            stop.set()
-            thread.join()
+            self._exchange_news()
+
+    def _exchange_news(self) -> None:
+        with suppress(httpx.HTTPError):  # the run outlives an outage of the API
+            self._update_bars()
+            self._look_for_cancellation()
 
     def _update_bars(self) -> None:
         for stage, (done, total) in list(self._progress.items()):

@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from threading import Event, Thread
 from typing import Any
 
 import psutil
 
 from texseg.errors import TexsegError
+from texseg.repeating import every
 from texseg.storage.arrays import to_json
 from texseg.storage.bucket import Bucket, StoreError
 
@@ -34,23 +34,17 @@ def _machine() -> str:
 def heartbeat(bucket: Bucket, run: str) -> Iterator[None]:
     """Show that `run` is alive for as long as the block lasts."""
     holder = {"host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
-    key, stop = f"{LOCKS}/{run}.json", Event()
+    key, beats = f"{LOCKS}/{run}.json", count(1)
 
-    def keep_beating() -> None:
-        for beat in count(1):
-            if stop.wait(BEAT_SECONDS):
-                return
-            with suppress(StoreError):  # the run's own writes report it
-                bucket.put(key, to_json(holder | {"beat": beat}))
+    def beat() -> None:
+        with suppress(StoreError):  # the run's own writes report it
+            bucket.put(key, to_json(holder | {"beat": next(beats)}))
 
     bucket.put(key, to_json(holder | {"beat": 0}))
-    thread = Thread(target=keep_beating, name="texseg-heartbeat", daemon=True)
-    thread.start()
     try:
-        yield
+        with every(BEAT_SECONDS, beat):
+            yield
     finally:
-        stop.set()
-        thread.join()
         with suppress(StoreError):
             bucket.delete(key)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -20,18 +21,39 @@ from texseg.tasks.sources import PlaneRaster, cut
 from texseg.tasks.threads import one_blas_thread
 
 SURVEYED_PLANES = 256  # of one stack, evenly spread
+_SHARES, _SHARE_PIXELS = 16, 2**23  # the most parts of one plane's survey, and the least in each
 _PATCHES = 6  # for each class
 
+SurveyPart = tuple[int, sampling.Share]  # of the plane with this number
 
-def sample_stack(source: Source, seed: int) -> list[Window]:
-    """The sample for one model of all the planes of an image."""
-    rasters = [PlaneRaster(source, plane) for plane in source.info.each_plane()]
-    if len(rasters) == 1:
-        return sampling.sample_image(rasters[0], seed)
-    numbers = spread(len(rasters), SURVEYED_PLANES)
-    found = sampling.merge_surveys(sampling.survey(rasters[k], k, seed) for k in numbers)
-    spots = sampling.choose_spots(found) or [sampling.Spot(0, slice(0, 1), slice(0, 1))]
-    return [rasters[spot.source].read(spot.rows, spot.columns) for spot in spots]
+
+def survey_parts(info: ImageInfo) -> list[SurveyPart]:
+    """The survey of an image, in parts that can be done side by side. A small one needs none."""
+    count = prod(info.plane_shape)
+    if count == 1 and not sampling.is_sampled(info.shape):
+        return []
+    planes = spread(count, SURVEYED_PLANES)
+    shares = -(-min(_SHARES, prod(info.shape) * len(planes) // _SHARE_PIXELS + 1) // len(planes))
+    return [(plane, (share, shares)) for plane in planes for share in range(shares)]
+
+
+def survey_stack(source: Source, seed: int, parts: Sequence[SurveyPart]) -> list[sampling.Survey]:
+    rasters = _rasters(source)
+    return [sampling.survey(rasters[k], k, seed, share=share) for k, share in parts]
+
+
+def sample_stack(
+    source: Source, seed: int, surveys: Sequence[sampling.Survey] = ()
+) -> list[Window]:
+    """The sample for one model of all the planes of an image, from its `surveys` if they are done."""
+    rasters = _rasters(source)
+    if surveys := surveys or survey_stack(source, seed, survey_parts(source.info)):
+        return sampling.read_sample(rasters, sampling.merge_surveys(surveys))
+    return sampling.sample_image(rasters[0], seed)
+
+
+def _rasters(source: Source) -> list[PlaneRaster]:
+    return [PlaneRaster(source, plane) for plane in source.info.each_plane()]
 
 
 def spread(count: int, most: int) -> list[int]:

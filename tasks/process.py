@@ -5,11 +5,13 @@ that another run can take it up where this one stopped.
 """
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from texseg.activities import activity
+from texseg.methods.sampling import Survey
 from texseg.storage.arrays import to_json
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
@@ -17,7 +19,7 @@ from texseg.storage.saved import read_model, write_own_model
 from texseg.storage.schema import MAPS, PIXELS, ResultGroup
 from texseg.storage.writer import group_path
 from texseg.tasks.commit import Result, seal
-from texseg.tasks.fit import fit_sample, sample_stack
+from texseg.tasks.fit import SurveyPart, fit_sample, sample_stack, survey_parts, survey_stack
 from texseg.tasks.ingest import copy_pixels, ingested, row_bands
 from texseg.tasks.job import Job, RunContext
 from texseg.tasks.label import label_tile
@@ -25,6 +27,8 @@ from texseg.tasks.measure import Tally, Timings
 from texseg.tasks.sources import calibrated, open_for, preloaded, probe
 from texseg.tasks.threads import one_blas_thread
 from texseg.tasks.tiling import CHUNK, Grid, Tile
+
+Surveyed = tuple[Survey, Timings]
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Layout:
         if self.copy is None:
             return range(0)
         return range(1) if self.info.sequential else Grid.over(self.info).parts
+
+    def survey_parts(self, fitted: bool) -> list[SurveyPart]:
+        needs_sample = self.run.settings.keep or not (fitted or self.run.model)
+        return survey_parts(self.info) if needs_sample else []
 
     def note(self, name: str) -> str:
         """The key of the note that says a step is finished."""
@@ -95,15 +103,24 @@ def ingest_part(layout: Layout, index: int) -> None:
     _leave_note(layout, f"ingest-{index}", timings)
 
 
-def fit_image(layout: Layout, fitted: bool) -> Any:
-    """Fit the image's model unless it is `fitted`. Returns the tree that kept features need."""
+def survey_part(layout: Layout, part: SurveyPart) -> Surveyed:
     timings = Timings()
+    with timings.of("fit"), _pixels(layout) as source:
+        (found,) = survey_stack(source, layout.run.settings.seed, [part])
+    return found, timings
+
+
+def fit_image(layout: Layout, fitted: bool, surveyed: Sequence[Surveyed]) -> Any:
+    """Fit the image's model unless it is `fitted`. Returns the tree that kept features need."""
+    timings, surveys = Timings(), [found for found, _ in surveyed]
     with _pixels(layout) as source:
         if not fitted:
+            for _, spent in surveyed:
+                timings.add(spent)
             with timings.of("fit"):
-                _fit(layout, source)
+                _fit(layout, source, surveys)
             _leave_note(layout, "fit", timings)
-        return _global_tree(layout, source)
+        return _global_tree(layout, source, surveys)
 
 
 def label_part(layout: Layout, index: int, tree: Any) -> None:
@@ -179,25 +196,26 @@ def _create_arrays(layout: Layout) -> None:
         array.create()
 
 
-def _fit(layout: Layout, source: Source) -> Model:
+def _fit(layout: Layout, source: Source, surveys: Sequence[Survey] = ()) -> Model:
     """The shared model, if it suits the image; or else the image's own, which is stored."""
     run = layout.run
     if run.model:
         model = read_model(run.bucket, run.model, None)
         model.imagery.check_values(layout.job.name, source.info, probe(source))
         return model
-    model = fit_sample(sample_stack(source, run.settings.seed), source.info, run.settings)
+    sample = sample_stack(source, run.settings.seed, surveys)
+    model = fit_sample(sample, source.info, run.settings)
     write_own_model(run.bucket, layout.path, model)
     return model
 
 
-def _global_tree(layout: Layout, source: Source) -> Any:
+def _global_tree(layout: Layout, source: Source, surveys: Sequence[Survey] = ()) -> Any:
     if not layout.run.settings.keep:
         return None
     from texseg.methods.hmt.features import fit_global_tree
 
     with one_blas_thread("hmt"):
-        return fit_global_tree(sample_stack(source, layout.run.settings.seed))
+        return fit_global_tree(sample_stack(source, layout.run.settings.seed, surveys))
 
 
 def _label(

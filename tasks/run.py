@@ -144,7 +144,11 @@ class Run:
             for index in layout.ingest_parts
             if f"ingest-{index}" not in done
         )
-        (tree,) = yield [Call("fit", partial(process.fit_image, layout, "fit" in done))]
+        surveyed = yield (
+            Call("survey", partial(process.survey_part, layout, part), 0)
+            for part in layout.survey_parts("fit" in done)
+        )
+        (tree,) = yield [Call("fit", partial(process.fit_image, layout, "fit" in done, surveyed))]
         yield (
             Call("label", partial(process.label_part, layout, index, tree), then=advance)
             for index in parts

@@ -29,6 +29,8 @@ from texseg.tasks.worker import Needs
 if TYPE_CHECKING:
     from distributed import Client
 
+_FEW_PARTS = 4  # they take about as long as a cluster takes to start
+
 
 @dataclass
 class Started:
@@ -172,12 +174,13 @@ def _fit_files(
 
 
 def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
-    """Whether the work is one small image, which is done sooner than a cluster starts."""
+    """Whether the work is one image of a few tiles, which is done sooner without a cluster."""
     if len(todo) > 1:
         return False
     record, file, _ = todo[0]
     if record.attempt or record.error == WorkerDied.CAUSE:
         return False  # it may end the process that it runs in
     with suppress(TexsegError, OSError), open_for(file, record.series, settings) as source:
-        return is_small(Grid.for_labelling(source.info, settings, settings.method))
+        grid = Grid.for_labelling(source.info, settings, settings.method)
+        return is_small(grid) or len(grid.parts) <= _FEW_PARTS
     return True

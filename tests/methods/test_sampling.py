@@ -1,4 +1,6 @@
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
 from texseg.methods import sampling
 from texseg.methods.base import Window
@@ -52,3 +54,12 @@ def test_a_class_with_one_mark_is_in_the_sample_for_teaching():
     spots = sampling.choose_spots(sampling.merge_surveys(surveys))
     assert len(spots) == sampling.MARKED_SPOTS
     assert 123 in {spot.source for spot in spots}
+
+
+@given(st.integers(1, 12), st.integers(600, 1800))
+def test_the_shares_of_a_survey_make_up_the_whole(count, side):
+    pixels = noise(side)
+    raster = Raster(pixels, np.arange(side) > np.arange(side)[:, None])
+    whole = sampling.survey(raster, 3, 0)
+    shares = (sampling.survey(raster, 3, 0, share=(n, count)) for n in range(count))
+    np.testing.assert_equal(vars(sampling.merge_surveys(shares)), vars(whole))

@@ -57,6 +57,7 @@ class Terminal(Watcher):
             self._task = self._bar.add_task(stage, total=images, pace=f"0/{images:,} images")
 
     def advance(self, images: float, pixels: int = 0, more: int = 0) -> None:
+        was_finished = self._done + 1e-6 >= self._total
         self._done += images
         self._pixels += pixels
         self._total += more
@@ -68,7 +69,8 @@ class Terminal(Watcher):
             f"{whole:,}/{self._total:,} images, {rate or f'{whole / seconds:.1f}/s'}, {left} left"
         )
         self._bar.update(self._task, completed=self._done, total=self._total, pace=pace)
-        if self._bar.disable and (now - self._logged > _LOG_SECONDS or whole == self._total):
+        has_finished = whole == self._total and not was_finished
+        if self._bar.disable and (now - self._logged > _LOG_SECONDS or has_finished):
             self._logged = now
             say(f"{self._stage}: {pace}")
 

@@ -5,7 +5,7 @@ one of bounded size. A third of the sample is then typical spots, and the rest a
 the others, so that a rare class is in it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, Protocol
@@ -23,6 +23,9 @@ MAX_SPOTS = 8192  # kept in a survey
 IMAGE_SPOTS = 24  # in the sample of one image
 ARCHIVE_SPOTS = 96  # in the sample of many
 MARKED_SPOTS = 256  # in a sample for teaching
+
+Span = tuple[int, int]
+Share = tuple[int, int]  # a number from 0, and how many shares there are
 
 
 class Raster(Protocol):
@@ -62,30 +65,38 @@ class Survey:
         return Survey(self.boxes[rows], self.traits[rows], self.lots[rows], self.marked[rows])
 
 
+def is_sampled(shape: tuple[int, int]) -> bool:
+    """Whether an image is too large to be its own sample."""
+    return shape[0] * shape[1] > WHOLE_PIXELS
+
+
 def sample_image(raster: Raster, seed: int) -> list[Window]:
     """The sample for a model of one image: the whole image if it is small."""
-    height, width = raster.shape
-    if height * width <= WHOLE_PIXELS:
-        return [raster.read(slice(0, height), slice(0, width))]
-    spots = choose_spots(survey(raster, 0, seed)) or [Spot(0, slice(0, 1), slice(0, 1))]
-    return [raster.read(spot.rows, spot.columns) for spot in spots]
+    if is_sampled(raster.shape):
+        return read_sample([raster], survey(raster, 0, seed))
+    return [raster.read(*(slice(0, size) for size in raster.shape))]
 
 
-def survey(raster: Raster, source: int, seed: int, *, marked_only: bool = False) -> Survey:
+def read_sample(rasters: Sequence[Raster], found: Survey) -> list[Window]:
+    """The spots chosen from a survey of `rasters`; one pixel if they hold no data."""
+    spots = choose_spots(found) or [Spot(0, slice(0, 1), slice(0, 1))]
+    return [rasters[spot.source].read(spot.rows, spot.columns) for spot in spots]
+
+
+def survey(
+    raster: Raster, source: int, seed: int, *, marked_only: bool = False, share: Share = (0, 1)
+) -> Survey:
     """Describe the spots of one image that hold data.
 
     With `marked_only`, every block is read and only the spots that have marks are kept.
+    The surveys of each `share`, merged in order, are the survey of the whole.
     """
-    rng = np.random.default_rng([seed, source])
-    row_spans, column_spans = (_spans(size, BLOCK) for size in raster.shape)
-    count = len(row_spans) * len(column_spans)
-    cuts = np.linspace(0, count, (count if marked_only else min(count, MAX_BLOCKS)) + 1).astype(int)
-    boxes, traits, marked = [], [], []
-    for block in rng.integers(cuts[:-1], cuts[1:]):
-        top, bottom = row_spans[block // len(column_spans)]
-        left, right = column_spans[block % len(column_spans)]
+    blocks = _blocks(raster.shape, np.random.default_rng([seed, source]), every=marked_only)
+    first, last = (len(blocks) * n // share[1] for n in (share[0], share[0] + 1))
+    boxes, traits, lots, marked = [], [], [], []
+    for (top, bottom), (left, right), spots in blocks[first:last]:
         window = raster.read(slice(top, bottom), slice(left, right))
-        for (y0, y1), (x0, x1) in product(_spans(bottom - top, SPOT), _spans(right - left, SPOT)):
+        for (y0, y1), (x0, x1), lot in spots:
             valid = window.valid[y0:y1, x0:x1]
             present = np.zeros(256, bool)
             if window.marks is not None:
@@ -93,11 +104,12 @@ def survey(raster: Raster, source: int, seed: int, *, marked_only: bool = False)
             if present[1:].any() if marked_only else valid.any():
                 boxes.append((source, top + y0, top + y1, left + x0, left + x1))
                 traits.append(_traits(window.pixels[:, y0:y1, x0:x1], valid))
+                lots.append(lot)
                 marked.append(np.packbits(present))
     return Survey(
         np.array(boxes, np.int64).reshape(-1, 5),
         np.array(traits, np.float64).reshape(-1, _N_TRAITS),
-        rng.random(len(boxes)),
+        np.array(lots, np.float64),
         np.array(marked, np.uint8).reshape(-1, 32),
     )
 
@@ -125,7 +137,22 @@ def choose_spots(found: Survey) -> list[Spot]:
     ]
 
 
-def _spans(size: int, step: int) -> list[tuple[int, int]]:
+def _blocks(
+    shape: tuple[int, int], rng: np.random.Generator, every: bool
+) -> list[tuple[Span, Span, list[tuple[Span, Span, float]]]]:
+    """The rows and columns of the blocks to read, each with its spots and their lots."""
+    row_spans, column_spans = (_spans(size, BLOCK) for size in shape)
+    count = len(row_spans) * len(column_spans)
+    cuts = np.linspace(0, count, (count if every else min(count, MAX_BLOCKS)) + 1).astype(int)
+    blocks = []
+    for block in rng.integers(cuts[:-1], cuts[1:]):
+        spans = row_spans[block // len(column_spans)], column_spans[block % len(column_spans)]
+        down, across = (_spans(stop - start, SPOT) for start, stop in spans)
+        blocks.append((*spans, [(y, x, rng.random()) for y, x in product(down, across)]))
+    return blocks
+
+
+def _spans(size: int, step: int) -> list[Span]:
     """Cut `size` at multiples of `step`. A last piece under half a step joins the one before."""
     starts = list(range(0, max(size - step // 2 + 1, 1), step))
     return list(zip(starts, [*starts[1:], size], strict=True))
@@ -139,18 +166,21 @@ _PROBE_STEP = 5  # odd, so that probes fall on every phase of a JPEG block or a 
 def _traits(pixels: Array, valid: Array) -> Floats:
     """The means of up to three bands, and the log mean difference of one at each lag."""
     bands = np.linspace(0, len(pixels) - 1, 3).astype(int)
-    here = np.s_[4:-4:_PROBE_STEP, 4:-4:_PROBE_STEP]
-    if not valid[here].any():
-        return np.full(_N_TRAITS, np.nan)
-    traits = [pixels[band][here][valid[here]].mean(dtype=np.float64) for band in bands]
-    plane = pixels[bands[1]]
     height, width = valid.shape
-    for dy, dx in _LAGS:
-        there = np.s_[4 + dy : height - 4 + dy : _PROBE_STEP, 4 + dx : width - 4 + dx : _PROBE_STEP]
-        both = valid[here] & valid[there]
-        change = np.abs(plane[here][both].astype(np.float64) - plane[there][both]).sum()
-        traits.append(np.log(change / both.sum()) if change > 0 else np.nan)
-    return np.array(traits)
+    here, *others = (
+        np.s_[4 + dy : height - 4 + dy : _PROBE_STEP, 4 + dx : width - 4 + dx : _PROBE_STEP]
+        for dy, dx in [(0, 0), *_LAGS]
+    )
+    if min(height, width) <= 8 or not valid[here].any():
+        return np.full(_N_TRAITS, np.nan)
+    values = np.array([pixels[band][here] for band in bands], np.float64)
+    beside = np.array([pixels[bands[1]][there] for there in others], np.float64)
+    both = valid[here] & np.array([valid[there] for there in others])
+    with np.errstate(all="ignore"):  # invalid pixels may hold anything
+        means = np.where(valid[here], values, 0).sum(axis=(1, 2)) / np.count_nonzero(valid[here])
+        changes = np.where(both, np.abs(beside - values[1]), 0).sum(axis=(1, 2))
+        logs = np.where(changes > 0, np.log(changes / both.sum(axis=(1, 2))), np.nan)
+    return np.concatenate([means, logs])
 
 
 def _typical_and_rare(found: Survey, typical: int, rare: int) -> Integers:
