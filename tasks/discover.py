@@ -1,4 +1,4 @@
-"""The first stage: turn inputs into a list of image files, without opening any."""
+"""The first stage: turn inputs into a list of image files. No pixel is read."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers.finding import Finder, is_sidecar, scene_file
+from texseg.storage.readers.finding import Finder, is_sidecar, scene_file, with_ome_members
 from texseg.storage.readers.info import natural_order
 from texseg.storage.readers.location import Location, StorageFault
 from texseg.storage.readers.source import ImageFile
@@ -52,10 +52,7 @@ def discover(
             files.append(file)
         else:
             skipped["left out by --include or --exclude"] += 1
-    members = {companion.uri for file in files for companion in file.companions}
-    if members:
-        skipped["part of a VRT"] += sum(file.uri in members for file in files)
-        files = [file for file in files if file.uri not in members]
+    files = _without_members(files, skipped)
     if settings.band_pattern:
         files = _join_bands(files, settings.band_pattern, skipped)
     if settings.mask:
@@ -81,6 +78,22 @@ def is_chosen(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool
         return any(text == each or fnmatchcase(text, each) for each in folded for text in texts)
 
     return (not include or matches(include)) and not matches(exclude)
+
+
+def _without_members(files: list[ImageFile], skipped: Counter[str]) -> list[ImageFile]:
+    """Leave out what another file takes its pixels from. Of an OME-TIFF's files, one stays."""
+    members: dict[str, str] = {}
+
+    def is_member(file: ImageFile) -> bool:
+        return bool(members) and file.location.real in members
+
+    examined = []
+    for file in files:
+        examined.append(whole := file if is_member(file) else with_ome_members(file))
+        reason = "part of a VRT" if file.members else "part of an OME-TIFF in several files"
+        members |= {member.real: reason for member in whole.members}
+    skipped.update(members[file.location.real] for file in examined if is_member(file))
+    return [file for file in examined if not is_member(file)]
 
 
 def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> list[ImageFile]:

@@ -1,4 +1,4 @@
-"""Find the images below a path, glob or URL, without opening them."""
+"""Find the images below a path, glob or URL, and the files that belong to each."""
 
 import os
 import re
@@ -8,9 +8,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from hashlib import blake2b
-from html import unescape
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from texseg.errors import TexsegError
 from texseg.storage.readers.formats import EXTENSIONS
@@ -32,6 +32,7 @@ _SIDECAR = re.compile(
     re.IGNORECASE,
 )
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
+_OME_TIFF = re.compile(r"\.ome\.(tiff?|btf|tf8)$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
 _MISSING = Entry(0, 0, "missing")
 
@@ -61,7 +62,21 @@ def locate(path: str | os.PathLike[str] | Location) -> ImageFile:
         raise TexsegError(
             f"{location} " + ("is a folder, not an image" if is_folder else "does not exist")
         )
-    return file
+    return with_ome_members(file)
+
+
+def with_ome_members(file: ImageFile) -> ImageFile:
+    """An OME-TIFF on a disk, with the other files that it is spread over. Its header is read."""
+    if not (file.location.is_local and _OME_TIFF.search(file.uri)):
+        return file
+    from texseg.storage.readers.tiff import ome_members
+
+    try:
+        with file.location.blamed():
+            members = tuple(map(Location.parse, ome_members(file.uri)))
+        return _as_it_is_now(replace(file, members=members)) if members else file
+    except (TexsegError, OSError):  # opening it will say why
+        return file
 
 
 class Finder:
@@ -77,7 +92,7 @@ class Finder:
     ) -> None:
         self._extensions = extensions
         self.skipped: Counter[str] = Counter()
-        self._avoid = {_real(folder) for folder in avoid}
+        self._avoid = {folder.real for folder in avoid}
         self._folder = lru_cache(maxsize=8)(_read_folder)
 
     def find(self, location: Location) -> Iterator[ImageFile]:
@@ -122,7 +137,7 @@ class Finder:
     def _walk(
         self, folder: Location, prefix: str, pattern: list[str] | None, above: tuple[str, ...]
     ) -> Iterator[ImageFile]:
-        real = _real(folder)
+        real = folder.real
         if real in self._avoid or real in above:
             return
         try:
@@ -155,9 +170,9 @@ def _file(name: str, location: Location, entry: Entry, sidecars: Sidecars) -> Im
     own = location.name.lower()
     beside = [*sidecars.get(own, ()), *sidecars.get(own.rpartition(".")[0], ())]
     found = {location.parent.child(name): entry for name, entry in beside}
-    if own.endswith(".vrt"):
-        found |= {member: stat_file(member) or _MISSING for member in _vrt_members(location)}
-    return _image_file(name, location, [entry, *found.values()], companions=tuple(found))
+    members = _vrt_members(location) if own.endswith(".vrt") else ()
+    entries = [entry, *found.values(), *(stat_file(member) or _MISSING for member in members)]
+    return _image_file(name, location, entries, sidecars=tuple(found), members=members)
 
 
 def is_sidecar(name: str) -> bool:
@@ -180,10 +195,6 @@ def _zarr(name: str, folder: Location) -> ImageFile:
     return _image_file(name, folder, [stat_tree(folder)], is_zarr=True)
 
 
-def _real(folder: Location) -> str:
-    return os.path.realpath(folder.uri) if folder.is_local else folder.uri
-
-
 def _matches(path: str, pattern: list[str] | None, *, partly: bool = False) -> bool:
     """Whether a glob takes this path or a folder above it; `partly`, or may take one below it."""
     if not pattern:
@@ -197,28 +208,32 @@ def _matches(path: str, pattern: list[str] | None, *, partly: bool = False) -> b
     return same and _matches(rest, pattern[1:], partly=partly)
 
 
-def _vrt_members(vrt: Location) -> list[Location]:
+def _vrt_members(vrt: Location) -> tuple[Location, ...]:
     """The files that a VRT names beside it or on the same disk."""
     try:
         with vrt.blamed(), vrt.open() as stream:
-            text = stream.read(1 << 26).decode(errors="replace")
+            elements = ElementTree.parse(stream).iter()
     except TexsegError:  # opening it will say why
-        return []
-    paths = dict.fromkeys(
-        map(unescape, re.findall(r"<Source(?:Filename|Dataset)[^>]*>([^<]+)<", text))
-    )
+        return ()
+    named = (each.text for each in elements if each.tag in ("SourceFilename", "SourceDataset"))
+    paths = dict.fromkeys(filter(None, named))
     if vrt.is_local:
-        return [Location.parse(Path(vrt.parent.uri, path)) for path in paths]
-    return [vrt.parent.child(path) for path in paths if not re.match(r"/|\.\.|\w+:", path)]
+        return tuple(Location.parse(Path(vrt.parent.uri, path)) for path in paths)
+    return tuple(vrt.parent.child(path) for path in paths if not re.match(r"/|\.\.|\w+:", path))
+
+
+def _as_it_is_now(file: ImageFile) -> ImageFile:
+    stat = stat_tree if file.is_zarr else stat_file
+    entries = [stat(place) or _MISSING for place in (file.location, *file.sidecars, *file.members)]
+    now = _image_file(file.name, file.location, entries)
+    return replace(file, fingerprint=now.fingerprint, size=now.size, modified=now.modified)
 
 
 def has_changed(file: ImageFile) -> bool:
     """Whether a file was written to, or removed, since it was found."""
     if file.bands:
         return any(has_changed(part) for _, part in file.bands)
-    stat = stat_tree if file.is_zarr else stat_file
     try:
-        entries = [stat(place) or _MISSING for place in (file.location, *file.companions)]
+        return not file.fingerprint.startswith(_as_it_is_now(file).fingerprint)
     except TexsegError:
         return True
-    return not file.fingerprint.startswith(_image_file("", file.location, entries).fingerprint)

@@ -52,9 +52,7 @@ def list_series(file: ImageFile, driver: str, stack: ExitStack) -> list[Series]:
         if not level:
             return stored
         reduced = Handle(file, driver, stack, level).stored()
-        to_old = (width / reduced.info.width, 0, 0, 0, height / reduced.info.height, 0)
-        info = stored.info.on_grid(*reduced.info.shape, to_old)
-        return replace(stored, info=info, read=reduced.read)
+        return replace(stored, info=stored.info.resized(*reduced.info.shape), read=reduced.read)
 
     return [Series([(-(-height // k), -(-width // k)) for k in (1, *factors)], open_level)]
 
@@ -65,7 +63,7 @@ class Handle:
     def __init__(self, file: ImageFile, driver: str, stack: ExitStack, level: int = 0) -> None:
         self._file, location = file, file.location
         # GDAL would otherwise list the whole folder for every file that it opens.
-        listing = "TRUE" if file.companions else "EMPTY_DIR"
+        listing = "TRUE" if file.sidecars or file.members else "EMPTY_DIR"
         self._config = _CONFIG | {"GDAL_DISABLE_READDIR_ON_OPEN": listing}
         self._context = copy_context()  # where rasterio keeps an opener
         options: dict[str, Any] = {"overview_level": level - 1} if level else {}
@@ -82,7 +80,7 @@ class Handle:
         name = path.removeprefix("opened/")
         if name == _UNDECODED.sub("_", location.name):
             return location.open()
-        if name == path or not self._file.companions:
+        if name == path or not (self._file.sidecars or self._file.members):
             raise FileNotFoundError(path)
         return location.parent.child(name).open()
 

@@ -127,6 +127,10 @@ class ImageInfo:
             to_file=compose(self.to_file, to_old),
         )
 
+    def resized(self, height: int, width: int) -> Self:
+        """The same extent in more or fewer pixels."""
+        return self.on_grid(height, width, (self.width / width, 0, 0, 0, self.height / height, 0))
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -69,6 +69,11 @@ class Location:
         return type(self)(f"{self.uri.rstrip('/')}/{path}", self.login, self.query)
 
     @property
+    def real(self) -> str:
+        """The URI with links resolved, by which two ways to one file are told to be the same."""
+        return os.path.realpath(self.uri) if self.is_local else self.uri
+
+    @property
     def key(self) -> str:
         """The path within `bucket()`."""
         key = self.uri.partition("://")[2].partition("/")[2]

@@ -29,7 +29,7 @@ def list_series(file: ImageFile, driver: str, stack: ExitStack) -> list[Series]:
         # Unlike `Image.open`, these have no size limit of their own.
         photo = JpegImageFile(stream) if driver == "JPEG" else BmpImageFile(stream)
         orientation = _orientation(photo.info.get("exif"))
-        if photo.height * photo.width <= _PHOTO_PIXELS and not file.companions:
+        if photo.height * photo.width <= _PHOTO_PIXELS and not file.sidecars:
             stored = _whole(photo, file, frames=False)
     else:
         chunks = _chunks(stream, driver == "PNG")

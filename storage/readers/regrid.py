@@ -93,8 +93,7 @@ def resized(source: Source, height: int, width: int) -> Source:
         # The nudge keeps round-off, which depends on the window, from deciding an exact half.
         return Window((means if dtype.kind == "f" else np.rint(means + 0.01)).astype(dtype), valid)
 
-    to_old = (info.width / width, 0, 0, 0, info.height / height, 0)
-    return Source(info.on_grid(height, width, to_old), read)
+    return Source(info.resized(height, width), read)
 
 
 def _overlaps(span: slice, old_size: int, new_size: int, dtype: Any) -> tuple[slice, Any]:

@@ -18,12 +18,13 @@ class ImageFile:
     Attributes:
         name: Its path below the input folder.
         location: For band files, their folder and the scene's name.
-        fingerprint: Changes when the file, a sidecar or a band file does.
+        fingerprint: Changes when the file, a sidecar, a member or a band file does.
         size: Bytes, of all those files.
         modified: The latest change to any of them, in seconds since 1970.
         bands: Each band file, after its band's name.
         mask: The file that `--mask` gives it.
-        companions: Its sidecars, with a mask, overviews or georeferencing; the members of a VRT.
+        sidecars: The files beside it with a mask, overviews or georeferencing.
+        members: The other files that a VRT or an OME-TIFF takes pixels from.
         is_zarr: Whether it is a Zarr folder.
     """
 
@@ -34,7 +35,8 @@ class ImageFile:
     modified: float
     bands: tuple[tuple[str, "ImageFile"], ...] = ()
     mask: "ImageFile | None" = None
-    companions: tuple[Location, ...] = ()
+    sidecars: tuple[Location, ...] = ()
+    members: tuple[Location, ...] = ()
     is_zarr: bool = False
 
     @property

@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
@@ -42,18 +43,34 @@ def _collect(record: logging.LogRecord) -> bool:
 logging.getLogger("tifffile").addFilter(_collect)
 
 
-def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
-    """Each series of a TIFF that is not a thumbnail, a label photograph or a mask."""
-    location, complaints = file.location, list[str]()
+@contextmanager
+def _listening() -> Iterator[list[str]]:
+    complaints: list[str] = []
     token = _complaints.set(complaints)
     try:
+        yield complaints
+    finally:
+        _complaints.reset(token)
+
+
+def ome_members(path: str) -> list[str]:
+    """The real paths of the other files that hold planes of an OME-TIFF."""
+    with _listening(), TiffFile(path) as tiff:
+        if len(set(re.findall(r"FileName=.[^>]*", tiff.ome_metadata or ""))) < 2:
+            return []  # without the cost of listing its pages
+        pages = (page for series in tiff.series for page in series if page is not None)
+        return sorted({page.parent.filehandle.path for page in pages} - {tiff.filehandle.path})
+
+
+def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
+    """Each series of a TIFF that is not a thumbnail, a label photograph or a mask."""
+    location = file.location
+    with _listening() as complaints:
         opened: Any = location.uri if location.is_local else stack.enter_context(location.open())
         tiff = stack.enter_context(TiffFile(opened))
         if _is_written_by_frame(tiff):
             tiff = stack.enter_context(TiffFile(opened, offset=0, is_shaped=False))
         every = list(enumerate(tiff.series))
-    finally:
-        _complaints.reset(token)
     if lost := next(filter(_LOSS.search, complaints), None):
         raise ValueError(re.sub(r"<[^>]*> ", "", lost))
     images = [(number, series) for number, series in every if _is_image(series)] or every[:1]
@@ -70,12 +87,12 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
         info = _calibrated(stored.info, tiff, number, series)
         full = series.keyframe
         if level:
-            x, y = full.imagewidth / info.width, full.imagelength / info.height
-            info = info.on_grid(*info.shape, (x, 0, 0, 0, y, 0))
+            whole = replace(info, height=full.imagelength, width=full.imagewidth)
+            info = whole.resized(*info.shape)
         if series.kind == "generic" and not all(n.keyframe.is_reduced for n in series.levels[1:]):
             info = replace(info, notes=("its smaller pages are taken as a pyramid; see --level",))
         stored = replace(stored, info=info, orientation=_orientation(full))
-        placed = full.index == 0 and (_has_geo_tags(full) or file.companions)
+        placed = full.index == 0 and (_has_geo_tags(full) or file.sidecars)
         return _on_the_ground(stored, file, stack) if placed else stored
 
     return [
@@ -109,7 +126,7 @@ def _suits_gdal(tiff: Any, series: Any, file: ImageFile) -> bool:
         page.compression == COMPRESSION.JPEG or tiff.is_svs
     )
     return bool(
-        file.companions
+        file.sidecars
         or _has_geo_tags(page)
         or any(other.keyframe.is_mask for other in tiff.series)
         or unconverted
@@ -211,9 +228,10 @@ def _on_the_ground(stored: Stored, file: ImageFile, stack: ExitStack) -> Stored:
 
     tags = Handle(file, "GTiff", stack).stored()
     info = stored.info
-    x, y = tags.info.width / info.width, tags.info.height / info.height
-    known = tags.info.on_grid(*info.shape, (x, 0, 0, 0, y, 0))
+    known = tags.info.resized(*info.shape)
     info = replace(info, geo=known.geo, pixel_size=known.pixel_size or info.pixel_size)
     if len(known.bands) == len(info.bands):
-        info = replace(info, bands=known.bands, scales=known.scales, offsets=known.offsets)
+        pairs = zip(known.bands, info.bands, strict=True)
+        names = numbered([own if name.isdigit() else name for name, own in pairs])
+        info = replace(info, bands=names, scales=known.scales, offsets=known.offsets)
     return replace(stored, info=info, nodata=tags.nodata[:1] * len(info.bands))

@@ -1,6 +1,7 @@
 """Read windows of a TIFF series, decoding only the tiles or strips that they touch."""
 
 import math
+from contextlib import ExitStack
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -131,10 +132,12 @@ def _without_page(shape: tuple[int, ...], page: tuple[int, ...]) -> tuple[int, .
 
 def _fetch(page: Any, offset: int, count: int) -> bytes:
     handle = page.parent.filehandle
-    if handle.closed:  # a companion file of an OME-TIFF
-        handle.open()
-    if offset + count > handle.size:
-        raise ValueError(f"it ends at byte {handle.size:,}, before its pixels do")
-    handle.seek(offset)
-    content: bytes = handle.read(count)
+    with ExitStack() as stack:
+        if handle.closed:  # an OME-TIFF may have more files than can be open at once
+            handle.open()
+            stack.callback(handle.close)
+        if offset + count > handle.size:
+            raise ValueError(f"it ends at byte {handle.size:,}, before its pixels do")
+        handle.seek(offset)
+        content: bytes = handle.read(count)
     return content

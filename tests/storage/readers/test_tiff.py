@@ -1,10 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
+from texseg.read_settings import ReadSettings
 from texseg.storage.readers import count_series
-from texseg.storage.readers.finding import locate
+from texseg.storage.readers.finding import has_changed, locate
+from texseg.tasks.discover import discover
 
 
 @pytest.fixture
@@ -144,21 +148,62 @@ def test_the_pages_of_a_geotiff_share_its_place_and_nodata(geotiff, noise, read)
     assert info.pixel_size == (10, 10)
 
 
-def test_an_ome_tiff_in_several_files_is_whole_or_refused(tmp_path, noise, read):
-    planes = noise(2, 10, 12)
+def write_in_parts(folder, planes, whole_in):
+    """A file for each plane. Those not in `whole_in` only point to the last one's metadata."""
+    folder.mkdir(exist_ok=True)
     places = "".join(
         f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.ome.tif">urn:uuid:{z}'
         "</UUID></TiffData>"
-        for z in range(2)
+        for z in range(3)
     )
+    image = (
+        '<Image ID="Image:0"><Pixels DimensionOrder="XYZCT" Type="uint8" SizeX="12" SizeY="10" '
+        f'SizeZ="3" SizeC="1" SizeT="1"><Channel Name="DAPI"/>{places}</Pixels></Image>'
+    )
+    pointer = '<BinaryOnly MetadataFile="2.ome.tif" UUID="urn:uuid:2"/>'
     for z, plane in enumerate(planes):
         description = (
             '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
-            f'UUID="urn:uuid:{z}"><Image ID="Image:0"><Pixels DimensionOrder="XYZCT" Type="uint8" '
-            f'SizeX="12" SizeY="10" SizeZ="2" SizeC="1" SizeT="1">{places}</Pixels></Image></OME>'
+            f'UUID="urn:uuid:{z}">{image if z in whole_in else pointer}</OME>'
         )
-        tifffile.imwrite(tmp_path / f"{z}.ome.tif", plane, description=description, metadata=None)
-    np.testing.assert_array_equal(read(tmp_path / "0.ome.tif")[0][:, 0], planes)
-    (tmp_path / "1.ome.tif").unlink()
+        tifffile.imwrite(folder / f"{z}.ome.tif", plane, description=description, metadata=None)
+
+
+@pytest.mark.parametrize("whole_in", [(0, 1, 2), (2,)])
+@pytest.mark.parametrize("as_files", [False, True])
+def test_an_ome_tiff_in_several_files_is_one_image(tmp_path, noise, read, whole_in, as_files):
+    planes = noise(3, 10, 12)
+    write_in_parts(tmp_path, planes, whole_in)
+    tifffile.imwrite(tmp_path / "other.ome.tif", noise(10, 12))
+    (tmp_path / "unreadable.ome.tif").write_text("x")
+    found = discover(sorted(tmp_path.iterdir()) if as_files else [tmp_path], ReadSettings())
+    file, *others = found.files
+    assert [each.name for each in others] == ["other.ome.tif", "unreadable.ome.tif"]
+    assert found.skipped == {"part of an OME-TIFF in several files": 2}
+    pixels, _, info = read(file)
+    np.testing.assert_array_equal(pixels[:, 0], planes)
+    assert info.bands == ("DAPI",)
+    assert (locate(file.location).fingerprint, has_changed(file)) == (file.fingerprint, False)
+    os.utime(tmp_path / "1.ome.tif", (1e9, 1e9))
+    assert has_changed(file)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege on Windows")
+def test_an_ome_tiff_in_a_linked_folder_is_one_image(tmp_path, noise):
+    write_in_parts(tmp_path / "real", noise(3, 10, 12), range(3))
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    assert len(discover([tmp_path / "link"], ReadSettings()).files) == 1
+
+
+def test_an_ome_tiff_that_lacks_a_file_is_refused_once(tmp_path, noise, read):
+    write_in_parts(tmp_path, noise(2, 10, 12), range(3))
+    (file,) = discover([tmp_path], ReadSettings()).files
     with pytest.raises(ValueError, match=r"0\.ome\.tif is damaged"):
-        read(tmp_path / "0.ome.tif")
+        read(file)
+
+
+def test_a_sidecar_does_not_cost_a_stack_its_channels_name(tmp_path, noise, read):
+    metadata = {"axes": "ZYX", "Channel": {"Name": ["DAPI"]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", noise(2, 10, 12), metadata=metadata)
+    (tmp_path / "a.ome.tif.aux.xml").write_text("<PAMDataset/>")
+    assert read(tmp_path / "a.ome.tif")[2].bands == ("DAPI",)
