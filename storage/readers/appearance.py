@@ -107,14 +107,15 @@ def with_bands(stored: Stored, settings: ReadSettings, location: Location) -> So
 
 
 def _equal(band: Array, value: float | None) -> Mask:
+    """Compared in the band's own type, which is many times as quick as in float64."""
     if value is None:
         return np.zeros(band.shape, bool)
-    same: Mask = band == np.float64(value)
-    if band.dtype.kind == "f" and value:
-        # A fill such as -3.4028235e38 is often written with fewer digits than it has.
-        with np.errstate(over="ignore"):
-            same = np.abs(band - np.float64(value)) <= abs(value) * 2e-7
-    return same
+    if band.dtype.kind != "f":
+        return np.asarray(band == (int(value) if float(value).is_integer() else value))
+    # A fill such as -3.4028235e38 is often written with fewer digits than it has.
+    value = float(value)
+    with np.errstate(over="ignore"):
+        return (band >= value - abs(value) * 2e-7) & (band <= value + abs(value) * 2e-7)
 
 
 def _choose_bands(

@@ -61,7 +61,11 @@ def from_axes(get: Get, shape: Sequence[int], axes: Sequence[str], dtype: Any) -
             index[at] = slice(int(used[0]), int(used[-1]) + 1) if unbroken else used.tolist()
             picks.append(pick)
         block = get(tuple(index)).transpose(*others, *band_axes, y, x)[(0,) * len(others)]
-        pixels = block[tuple(picks)] if picks else block[None][list(bands)]
+        pixels = block if picks else block[None]
+        if len(picks) > 1:
+            pixels = pixels[tuple(picks)]
+        elif list(bands) != sorted(set(bands)):  # else they are as they were fetched
+            pixels = pixels[picks[0] if picks else list(bands)]
         pixels = np.abs(pixels) if pixels.dtype.kind == "c" else pixels
         return Window(np.ascontiguousarray(pixels, value_type), np.ones(pixels.shape[1:], bool))
 

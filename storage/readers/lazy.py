@@ -2,6 +2,8 @@
 
 import os
 from functools import partial
+from itertools import accumulate, pairwise, product
+from operator import itemgetter
 from typing import Any
 
 import dask.array as da
@@ -13,9 +15,11 @@ from texseg.arrays import Array
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.coordinates import grid_coordinates
 from texseg.storage.readers.finding import locate
+from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.opening import open_source
 from texseg.storage.readers.source import ImageFile
+from texseg.storage.readers.stored import Plane
 
 _CHUNK_BYTES = 64 << 20
 
@@ -36,24 +40,11 @@ def open_dataset(file: ImageFile, series: int, settings: ReadSettings) -> xr.Dat
     """
     with open_source(file, series, settings) as source:
         info = source.info
-    dtype, count = np.dtype(info.dtype), len(info.bands)
-    area = _CHUNK_BYTES // (dtype.itemsize * (count + 1))
-    width = info.width if info.sequential else max(int(area**0.5) // 512, 1) * 512
-    height = max(area // width // 512 * 512 or area // width, 1)
-    leading = len(info.planes)
-    chunks = da.core.normalize_chunks(
-        (*(1,) * leading, -1, height, width), (*info.plane_shape, count + 1, *info.shape)
-    )
-    # Validity rides along as a last band, so that asking for both decodes the file once.
-    both = da.map_blocks(
-        partial(_read_block, file, series, settings),
-        name=f"read-{tokenize(file.uri, file.fingerprint, series, settings.model_dump_json())}",
-        chunks=chunks,
-        meta=np.empty((0,) * len(chunks), dtype),
-    )
+    token = tokenize(file.uri, file.fingerprint, series, settings.model_dump_json())
+    image, valid = _arrays(partial(_read, file, series, settings), info, token)
     variables = {
-        "image": ((*info.planes, "band", "y", "x"), both[..., :count, :, :]),
-        "valid": ((*info.planes, "y", "x"), both[..., count, :, :] != 0),
+        "image": ((*info.planes, "band", "y", "x"), image),
+        "valid": ((*info.planes, "y", "x"), valid),
     }
     coordinates: dict[str, Any] = {"band": list(info.bands), **grid_coordinates(info)}
     dataset = xr.Dataset(variables, coordinates, {"name": file.name, "info": info.to_json()})
@@ -63,9 +54,37 @@ def open_dataset(file: ImageFile, series: int, settings: ReadSettings) -> xr.Dat
     return dataset
 
 
-def _read_block(file: ImageFile, series: int, settings: ReadSettings, block_info: Any) -> Array:
-    *planes, _, rows, columns = block_info[None]["array-location"]
+def _arrays(read: Any, info: ImageInfo, token: str) -> tuple[da.Array, da.Array]:
+    """The pixels and their validity. A chunk of each comes from one read, so is decoded once."""
+    sizes = da.core.normalize_chunks(_chunk_shape(info), info.shape)
+    spans = [[slice(*ends) for ends in pairwise(accumulate(axis, initial=0))] for axis in sizes]
+    image: dict[Any, Any] = {}
+    valid: dict[Any, Any] = {}
+    for plane, (i, rows), (j, columns) in product(info.each_plane(), *map(enumerate, spans)):
+        key = (f"read-{token}", *plane, i, j)
+        image[key] = valid[key] = (partial(read, plane, rows, columns),)
+        image[f"image-{token}", *plane, 0, i, j] = (itemgetter(0), key)
+        valid[f"valid-{token}", *plane, i, j] = (itemgetter(1), key)
+    planes = [(1,) * size for size in info.plane_shape]
+    return (
+        da.Array(image, f"image-{token}", (*planes, (len(info.bands),), *sizes), info.dtype),
+        da.Array(valid, f"valid-{token}", (*planes, *sizes), bool),
+    )
+
+
+def _chunk_shape(info: ImageInfo) -> tuple[int, int]:
+    area = _CHUNK_BYTES // (np.dtype(info.dtype).itemsize * len(info.bands))
+    if info.sequential:  # a JPEG or PNG is decoded from its top for each chunk, so these are larger
+        rows = 2 * area // info.width
+        return rows // 512 * 512 or max(rows, 1), info.width
+    side = max(int(area**0.5) // 512, 1) * 512
+    return side, side
+
+
+def _read(
+    file: ImageFile, series: int, settings: ReadSettings, plane: Plane, rows: slice, columns: slice
+) -> tuple[Array, Array]:
     with open_source(file, series, settings) as source:
-        window = source.read(tuple(at for at, _ in planes), slice(*rows), slice(*columns))
-    both = np.concatenate([window.pixels, window.valid[None]])
-    return both.reshape(block_info[None]["chunk-shape"])
+        window = source.read(plane, rows, columns)
+    leading = (None,) * len(plane)
+    return window.pixels[leading], window.valid[leading]

@@ -52,6 +52,11 @@ class Series:
     open: Callable[[int], Stored]
 
 
+def colour_roles(names: Sequence[str]) -> tuple[str, ...]:
+    """The roles of bands in a format that has only their names."""
+    return tuple(name.lower() if name.lower() in RGB else "" for name in names)
+
+
 def check_whole(location: Location, size: int, what: str) -> None:
     """Refuse a piece of `size` bytes that cannot be decoded in parts, if it is too large."""
     if size > WHOLE_BYTES:

@@ -1,6 +1,7 @@
 """Read windows of a TIFF series, decoding only the tiles or strips that they touch."""
 
 import math
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import lru_cache
 from itertools import product
@@ -62,41 +63,39 @@ class Pages:
 
     def get(self, index: tuple[slice | list[int], ...]) -> Array:
         stack = len(self._stack_shape)
-        spans = [np.r_[span] for span in index[:stack]]
+        spans = [_positions(span) for span in index[:stack]]
         pages = [
             self._window(
                 int(np.ravel_multi_index(at, self._stack_shape)) if at else 0, index[stack:]
             )
             for at in product(*spans)
         ]
-        return np.reshape(
-            pages if len(pages) > 1 else pages[0], (*map(len, spans), *pages[0].shape)
-        )
+        joined = np.stack(pages) if len(pages) > 1 else pages[0]
+        return joined.reshape(*map(len, spans), *pages[0].shape)
 
     def _window(self, number: int, index: tuple[slice | list[int], ...]) -> Array:
+        """In the page's order of axes, but with each sample's values together in memory."""
         wanted = dict(zip(self._page_axes, index, strict=True))
-        rows, columns = np.r_[wanted["Y"]], np.r_[wanted["X"]]
+        rows, columns, samples = (_positions(wanted.get(axis, [0])) for axis in "YXS")
         top, bottom, left, right = rows[0], rows[-1] + 1, columns[0], columns[-1] + 1
-        separate = self._grid[0] > 1
-        layers = np.r_[wanted["S"]] if separate else [0]
-        shape = (len(layers), bottom - top, right - left, self._key.shaped[-1])
-        out = np.zeros(shape, self._key.dtype)
-        high, wide = self._piece
-        for (at, layer), y, x in product(
-            enumerate(layers),
-            range(top - top % high, bottom, high),
-            range(left - left % wide, right, wide),
+        out = np.zeros((len(samples), bottom - top, right - left), self._key.dtype)
+        separate, (high, wide) = self._grid[0] > 1, self._piece
+        # Each layer of pieces: where it goes, its number, and which of its samples are wanted.
+        layers: list[Any] = [(slice(None), 0, wanted.get("S", slice(1)))]
+        if separate:
+            layers = [(slice(at, at + 1), sample, slice(1)) for at, sample in enumerate(samples)]
+        for (at, layer, chosen), y, x in product(
+            layers, range(top - top % high, bottom, high), range(left - left % wide, right, wide)
         ):
             piece = self._decode(number, layer, y // high, x // wide)
             if piece is not None:
-                part = piece[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+                part = piece[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x, chosen]
                 row, column = max(y - top, 0), max(x - left, 0)
-                out[at, row : row + part.shape[0], column : column + part.shape[1]] = part
-        if out.shape[1:3] != (len(rows), len(columns)):  # an axis of the page stands for bands
-            out = out[:, rows - top][:, :, columns - left]
-        if separate:
-            return out[..., 0]
-        return np.asarray(out[0][..., wanted.get("S", 0)])
+                target = out[at, row : row + part.shape[0], column : column + part.shape[1]]
+                target[...] = part.transpose(2, 0, 1)
+        if out.shape[1:] != (len(rows), len(columns)):  # an axis of the page stands for bands
+            out = out[:, np.subtract(rows, top)][:, :, np.subtract(columns, left)]
+        return out if separate else np.moveaxis(out, 0, -1) if "S" in wanted else out[0]
 
     def _decode_piece(self, number: int, layer: int, row: int, column: int) -> Array | None:
         """`(y, x, sample)`; None for a tile that a sparse file leaves out."""
@@ -109,12 +108,12 @@ class Pages:
             start = page.dataoffsets[0] if start is None else start + number * key.nbytes
             first = row * self._piece[0]
             count = min(self._piece[0], key.imagelength - first)
-            start += (int(layer) * key.imagelength + first) * self._row_bytes
+            start += (layer * key.imagelength + first) * self._row_bytes
             content = _fetch(page, start, count * self._row_bytes)
             dtype = key.dtype.newbyteorder(key.parent.byteorder)
             return np.frombuffer(content, dtype).reshape(count, key.imagewidth, -1)
         page = self._series[number]
-        at = int(np.ravel_multi_index((layer, row, column), self._grid))
+        at = (layer * self._grid[1] + row) * self._grid[2] + column
         if not page.databytecounts[at]:
             return None
         content = _fetch(page, page.dataoffsets[at], page.databytecounts[at])
@@ -122,6 +121,10 @@ class Pages:
             content, at, jpegtables=page.jpegtables, jpegheader=key.jpegheader
         )[0]
         return np.asarray(piece[0])
+
+
+def _positions(span: slice | list[int]) -> Sequence[int]:
+    return range(span.start, span.stop) if isinstance(span, slice) else span
 
 
 def _without_page(shape: tuple[int, ...], page: tuple[int, ...]) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from texseg.methods.base import Window
 from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import Get, distinct, from_axes
 from texseg.storage.readers.info import Georeference, ImageInfo, Transform, numbered
-from texseg.storage.readers.stored import RGB, Plane, Series, Stored
+from texseg.storage.readers.stored import Plane, Series, Stored, colour_roles
 
 AXIS_NAMES = {
     "y": ("y", "lat", "latitude", "rlat", "northing", "row", "rows"),
@@ -102,13 +102,12 @@ def _open(group: Group, names: list[str], find_crs: Any, level: int) -> Stored:
     elif len(names) > 1:
         labels = [f"{name}:{label}" for name in names for label in labels]
     bands = numbered([label and str(label) for label in labels])
-    roles = tuple(band.lower() if band.lower() in RGB else "" for band in bands)
     info = replace(parts[0].info, bands=bands, dtype=dtype.name)
     dims = [first.dims[axes.index(axis)] for axis in "yx"]
     info = _located(info, group, names[0], dims, find_crs)
     # A map whose rows run northwards is shown north up.
     northwards = info.geo and info.geo.crs and info.geo.transform and info.geo.transform[4] > 0
-    return Stored(info, read, roles, orientation=4 if northwards else 1)
+    return Stored(info, read, colour_roles(bands), orientation=4 if northwards else 1)
 
 
 def _decoded(variable: Variable, axes: list[str]) -> Stored:

@@ -19,7 +19,14 @@ from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import distinct, from_axes, guess_axes
 from texseg.storage.readers.info import natural_order, numbered
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import BEST_RATIO, RGB, Series, Stored, check_claim, check_whole
+from texseg.storage.readers.stored import (
+    BEST_RATIO,
+    Series,
+    Stored,
+    check_claim,
+    check_whole,
+    colour_roles,
+)
 from texseg.storage.readers.variables import Variable, list_variables
 
 # Files such as bioformats2raw's OME/METADATA.ome.xml lie among the groups.
@@ -84,8 +91,7 @@ def _pyramid(group: Any, pyramid: dict[str, Any], omero: Any, file: ImageFile) -
             pixel_size=(steps[y], steps[x]) if steps[y] and steps[x] else None,
             plane_step=dict(zip(axes, steps, strict=True)).get("z") or None,
         )
-        roles = tuple(band.lower() if band.lower() in RGB else "" for band in info.bands)
-        return replace(stored, info=info, roles=roles)
+        return replace(stored, info=info, roles=colour_roles(info.bands))
 
     return Series([(array.shape[y], array.shape[x]) for array in arrays], open_level)
 

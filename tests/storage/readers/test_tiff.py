@@ -5,8 +5,9 @@ import pytest
 import tifffile
 from PIL import Image
 
+import texseg
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers import count_series
+from texseg.storage.readers import count_series, lazy
 from texseg.storage.readers.finding import has_changed, locate
 from texseg.tasks.discover import discover
 
@@ -207,3 +208,38 @@ def test_a_sidecar_does_not_cost_a_stack_its_channels_name(tmp_path, noise, read
     tifffile.imwrite(tmp_path / "a.ome.tif", noise(2, 10, 12), metadata=metadata)
     (tmp_path / "a.ome.tif.aux.xml").write_text("<PAMDataset/>")
     assert read(tmp_path / "a.ome.tif")[2].bands == ("DAPI",)
+
+
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 50}, {"tile": (48, 64)}])
+def test_a_lazy_image_decodes_each_chunk_once(path, noise, layout, monkeypatch):
+    pixels, reads, read = noise(2, 1100, 600, dtype="uint16"), [], lazy._read
+    pixels[1, 700:, 500:] = 0
+    tifffile.imwrite(path, pixels, photometric="minisblack", **layout)
+    monkeypatch.setattr(lazy, "_CHUNK_BYTES", 1 << 19)
+    monkeypatch.setattr(lazy, "_read", lambda *request: reads.append(request) or read(*request))
+    image = texseg.open_image(path, nodata=0)
+    chunks = image.valid.data.npartitions
+    assert (reads, chunks > 4) == ([], True)
+    image.load()
+    assert len(reads) == chunks
+    np.testing.assert_array_equal(image.image[:, 0], pixels)
+    np.testing.assert_array_equal(image.valid, pixels > 0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stored", "nodata", "invalid"),
+    [
+        ("uint8", 255, 255, True),
+        ("uint8", 255, -1, False),
+        ("uint8", 1, 1.5, False),
+        ("int16", 0, -3.4e38, False),
+        ("int16", 0, float("nan"), False),
+        ("float32", np.finfo("f4").min, -3.402823e38, True),
+        ("float32", -9998.9, -9999, False),
+        ("float64", 1e-300, 0, False),
+        ("float64", np.finfo("f8").min, np.finfo("f8").min, True),
+    ],
+)
+def test_nodata_marks_its_own_value_in_any_type(path, read, dtype, stored, nodata, invalid):
+    tifffile.imwrite(path, np.array([[stored, 7]], dtype))
+    assert read(path, nodata=nodata)[1].tolist() == [[not invalid, True]]
