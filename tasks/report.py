@@ -55,13 +55,7 @@ def report(store: Input, folder: Input | None = None, *, watcher: Watcher | None
 
 def _prepare(target: Bucket) -> set[str]:
     """The pictures of an earlier report. A page that is not ours is not replaced."""
-    if target.folder:
-        try:
-            target.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise TexsegError(
-                f"cannot write {target.uri}: {error.strerror}; choose another folder with -o"
-            ) from None
+    target.make_folder()
     names = target.children()
     if overview.PAGE in names and overview.MARK not in target.get(overview.PAGE)[:1024]:
         raise TexsegError(

@@ -2,7 +2,8 @@
 
 import csv
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,11 @@ from texseg.storage.readers.info import apply
 from texseg.storage.readers.stored import Plane
 
 COLUMNS = ("image", "plane", "class", "name", "colour", "pixels", "share", "area", "unit")
-MICROSCOPIC = 1e-3  # metres; smaller pixels are measured in micrometres
+
+
+def is_microscopic(info: ImageInfo) -> bool:
+    """Whether its pixels are under a millimetre, and so are measured in micrometres."""
+    return max(info.pixel_size or (1,)) < 1e-3
 
 
 def write_csv(rows: Iterable[tuple[Any, ...]], path: Path) -> None:
@@ -34,9 +39,9 @@ def _as_text(cell: Any) -> Any:
 def area_rows(result: Result, name: str) -> Iterator[tuple[Any, ...]]:
     """A row of `COLUMNS` for each class in each plane."""
     size = result.info.pixel_size
-    unit, factor = ("um2", 1e12) if size and max(size) < MICROSCOPIC else ("m2", 1.0)
+    unit, factor = ("um2", 1e12) if is_microscopic(result.info) else ("m2", 1.0)
     for plane in result.info.each_plane():
-        pixels, areas = class_areas(result, plane)
+        pixels, areas = class_areas(result, [plane])
         where = ",".join(f"{axis}={at}" for axis, at in result.plane_name(plane).items())
         total = max(pixels[1:].sum(), 1)
         for k, entry in result.classes.items():
@@ -45,14 +50,14 @@ def area_rows(result: Result, name: str) -> Iterator[tuple[Any, ...]]:
             yield name, where, k, entry["name"], entry["colour"], *counts, *area
 
 
-def class_areas(result: Result, plane: Plane) -> tuple[Floats, Floats]:
+def class_areas(result: Result, planes: Sequence[Plane]) -> tuple[Floats, Floats]:
     """The pixels and the square metres of each class number. Labels are read only if need be."""
     info = result.info
     pixels, weighted, weights = np.zeros(256), np.zeros(256), _row_weights(info)
-    if weights is None and not info.planes:
+    if weights is None and len(planes) == math.prod(info.plane_shape):
         pixels[list(result.classes)] = [entry["pixels"] for entry in result.classes.values()]
     else:
-        for rows, columns in windows(info.shape):
+        for plane, (rows, columns) in product(planes, windows(info.shape)):
             labels = result.read("labels", plane, rows, columns)
             pixels += np.bincount(labels.ravel(), minlength=256)
             if weights is not None:

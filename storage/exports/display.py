@@ -26,8 +26,11 @@ def palette(classes: Iterable[dict[str, Any]]) -> Array:
 
 def overlaid(picture: Array, labels: Labels, table: Array) -> Array:
     """A picture `(y, x, 3)` half covered by the colours of its classes."""
-    mixed = (picture >> 1) + (table[:, :3] >> 1).take(labels, axis=0)
-    return np.where((labels > 0)[..., None], mixed, picture)
+    mixed: Array = (table[:, :3] >> 1).take(labels, axis=0)
+    mixed += picture >> 1
+    if not labels.all():
+        np.copyto(mixed, picture, where=(labels == 0)[..., None])
+    return mixed
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,9 @@ class Stretch:
     @classmethod
     def of(cls, sample: Sequence[Window]) -> Self:
         """8-bit pictures stay as they are, unless they are too dark to see."""
-        probes = []
-        for window in sample:
-            at = np.flatnonzero(window.valid)
-            at = at[:: len(at) // _PROBE_PIXELS | 1]
-            probes.append(window.pixels.reshape(len(window.pixels), -1)[:, at])
-        values = np.concatenate(probes, axis=1)
+        values = np.concatenate([_probe(window) for window in sample], axis=1)
         ones = np.ones(len(values))
-        if not values.size or (values.dtype == np.uint8 and len(values) < 5 and values.max() > 127):
+        if not values.size or _is_bright_picture(values):
             return cls(0 * ones, 255 * ones)
         low, high = np.percentile(values.astype(np.float64), (_CLIPPED, 100 - _CLIPPED), axis=1)
         flat = high <= low
@@ -68,6 +66,8 @@ class Stretch:
         for plane, box in zip(*np.divmod(chosen, len(boxes)), strict=True):
             window = source.read(planes[plane], *boxes[box])
             thinned.append(Window(window.pixels[:, ::5, ::5].copy(), window.valid[::5, ::5]))
+            if _is_bright_picture(_probe(thinned[-1])):
+                break  # no other window could change the answer
         return cls.of(thinned)
 
     def picture(self, window: Window) -> Array:
@@ -75,7 +75,23 @@ class Stretch:
         shown = []
         for band, low, high in zip(window.pixels[:3], self.low, self.high, strict=False):
             if band.dtype != np.uint8 or (low, high) != (0, 255):
-                band = (np.where(window.valid, band, low) - low) * (255 / (high - low))
-                band = band.clip(0, 255).astype(np.uint8)
+                band = _stretched(band, low, high)
             shown.append(band if window.valid.all() else np.where(window.valid, band, _NO_DATA))
         return np.stack([shown[k % len(shown)] for k in range(3)], axis=-1)
+
+
+def _probe(window: Window) -> Array:
+    """`(band, n)`, some of the valid pixels."""
+    at = np.flatnonzero(window.valid)
+    return window.pixels.reshape(len(window.pixels), -1)[:, at[:: len(at) // _PROBE_PIXELS | 1]]
+
+
+def _is_bright_picture(values: Array) -> bool:
+    return values.dtype == np.uint8 and len(values) < 5 and bool((values > 127).any())
+
+
+def _stretched(band: Array, low: float, high: float) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):  # invalid pixels may hold anything
+        levels: Array = np.subtract(band, low, dtype=np.result_type(band, np.float32))
+        levels *= levels.dtype.type(255 / (high - low))
+        return levels.clip(0, 255, out=levels).round(out=levels).astype(np.uint8)

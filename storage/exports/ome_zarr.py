@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
-from zarr.storage import LocalStore
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.storage.exports.areas import MICROSCOPIC
+from texseg.storage.arrays import ChunkedArray, write_group
+from texseg.storage.bucket import Bucket
+from texseg.storage.exports.areas import is_microscopic
 from texseg.storage.exports.display import Stretch, palette
-from texseg.storage.exports.result import Result, windows
+from texseg.storage.exports.result import Result, spans, windows
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.stored import Plane
 
@@ -22,36 +23,34 @@ _SMALLEST = 256  # levels are added until the longer side is no more than this
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
 _TINTS = {1: ["FFFFFF"], 2: ["FF00FF", "00FF00"], 3: ["FF0000", "00FF00", "0000FF"]}
 _LABELS = "classes"
+_VERSION = {"version": "0.5"}
 
 
 def write(result: Result, path: Path) -> None:
-    layout = _Layout.of(result.info)
+    info, bucket = result.info, Bucket.at(path)
+    layout = _Layout.of(info)
+    bucket.make_folder()
     with result.open_pixels() as source:
-        root = zarr.create_group(LocalStore(path), zarr_format=3)
-        pyramid = layout.write(
-            root,
-            len(source.info.bands),
-            source.info.dtype,
-            lambda *at: source.read(*at).pixels,
-            _mean,
-        )
-        omero = {"channels": _channels(result.info, Stretch.survey(source))}
-    root.attrs["ome"] = _metadata(pyramid, result.attrs["name"], omero=omero)
+        levels = layout.arrays(bucket, "", len(info.bands), source.info.dtype)
+        layout.fill(levels, lambda *at: source.read(*at).pixels, _mean)
+        omero = {"channels": _channels(info, Stretch.survey(source))}
+    pyramid = layout.describe(levels)
+    write_group(bucket, "", _metadata(pyramid, result.attrs["name"], omero=omero))
 
-    group = root.create_group("labels", attributes={"ome": {"version": "0.5", "labels": [_LABELS]}})
-    group = group.create_group(_LABELS)
-    pyramid = layout.write(group, 1, "uint8", lambda *at: result.read("labels", *at)[None], _pick)
+    levels = layout.arrays(bucket, f"labels/{_LABELS}", 1, "uint8")
+    layout.fill(levels, lambda *at: result.read("labels", *at), _pick)
     colours = palette(result.classes.values()).tolist()
     legend = {
         "colors": [{"label-value": k, "rgba": colours[k]} for k in result.classes],
         "properties": [{"label-value": k, "name": c["name"]} for k, c in result.classes.items()],
         "source": {"image": "../../"},
     }
-    group.attrs["ome"] = _metadata(pyramid, _LABELS, **{"image-label": legend})
+    write_group(bucket, "labels", {"ome": _VERSION | {"labels": [_LABELS]}})
+    write_group(bucket, f"labels/{_LABELS}", _metadata(pyramid, _LABELS, **{"image-label": legend}))
 
 
 def _metadata(pyramid: dict[str, Any], name: str, **more: Any) -> dict[str, Any]:
-    return {"version": "0.5", "multiscales": [pyramid | {"name": name}], **more}
+    return {"ome": _VERSION | {"multiscales": [pyramid | {"name": name}], **more}}
 
 
 def _channels(info: ImageInfo, stretch: Stretch) -> list[dict[str, Any]]:
@@ -74,9 +73,12 @@ def _pick(block: Array) -> Array:
 
 
 def _mean(block: Array) -> Array:
-    odd = [(0, 0)] * (block.ndim - 2) + [(0, size % 2) for size in block.shape[-2:]]
-    quarters = np.pad(block, odd, "edge").astype(np.result_type(block, np.float32)) / 4
-    pairs = quarters[..., ::2, :] + quarters[..., 1::2, :]
+    if block.shape[-2] % 2 or block.shape[-1] % 2:
+        odd = [(0, 0)] * (block.ndim - 2) + [(0, size % 2) for size in block.shape[-2:]]
+        block = np.pad(block, odd, "edge")
+    quarter = np.result_type(block, np.float32).type(0.25)  # first, so that no sum overflows
+    pairs = block[..., ::2, :] * quarter
+    pairs += block[..., 1::2, :] * quarter
     means = pairs[..., ::2] + pairs[..., 1::2]
     return np.asarray(means if block.dtype.kind == "f" else np.rint(means), block.dtype)
 
@@ -103,44 +105,50 @@ class _Layout:
         values = dict(zip(self.roles, planes, strict=True)) | {"c": bands, "y": y, "x": x}
         return tuple(values[axis] for axis in _TYPES if axis in values)
 
-    def write(
-        self,
-        group: zarr.Group,
-        bands: int,
-        dtype: str,
-        read: Callable[[Plane, slice, slice], Array],
-        halve: Callable[[Array], Array],
-    ) -> dict[str, Any]:
-        """Write each level from the one before, and return their `multiscales` entry."""
+    def _region(self, plane: Plane, bands: slice, y: slice, x: slice) -> tuple[slice, ...]:
+        return self._index(tuple(slice(at, at + 1) for at in plane), bands, y, x)
+
+    def arrays(self, bucket: Bucket, group: str, bands: int, dtype: str) -> list[ChunkedArray]:
+        """The levels of a pyramid, each half the one before."""
         shapes = [self.info.shape]
         while max(shapes[-1]) > _SMALLEST:
             shapes.append((-(-shapes[-1][0] // 2), -(-shapes[-1][1] // 2)))
-        names = self._index(self.roles, "c", "y", "x")
-        finer: Any = None
-        for level, shape in enumerate(shapes):
-            array = group.create_array(
-                str(level),
-                shape=self._index(self.info.plane_shape, bands, *shape),
-                chunks=self._index((1,) * len(self.roles), 1, *(min(n, _CHUNK) for n in shape)),
-                dtype=dtype,
-                dimension_names=names,
+        return [
+            ChunkedArray(
+                bucket,
+                f"{group}/{level}".lstrip("/"),
+                self._index(self.roles, "c", "y", "x"),
+                self._index(self.info.plane_shape, bands, *shape),
+                self._index((1,) * len(self.roles), 1, *(min(n, _CHUNK) for n in shape)),
+                dtype,
             )
-            for plane in self.info.each_plane():
-                for y, x in windows(shape, _CHUNK * (2 if bands <= 4 else 1)):
-                    if finer is None:
-                        array[self._index(plane, slice(None), y, x)] = read(plane, y, x)
-                        continue
-                    twice = [slice(2 * span.start, 2 * span.stop) for span in (y, x)]
-                    for band in range(bands):
-                        block = halve(finer[self._index(plane, band, *twice)])
-                        array[self._index(plane, band, y, x)] = block
-            finer = array
-        return self._describe(names, len(shapes))
+            for level, shape in enumerate(shapes)
+        ]
 
-    def _describe(self, names: tuple[str, ...], levels: int) -> dict[str, Any]:
-        info = self.info
+    def fill(
+        self,
+        levels: list[ChunkedArray],
+        read: Callable[[Plane, slice, slice], Array],
+        halve: Callable[[Array], Array],
+    ) -> None:
+        """Write the first level from `read`, and each of the others from the one before."""
+        for array in levels:
+            array.create()
+        planes, bands = list(self.info.each_plane()), levels[0].shape[levels[0].dims.index("c")]
+        for plane, (y, x) in product(planes, windows(self.info.shape, _CHUNK)):
+            levels[0].write(self._region(plane, slice(0, bands), y, x), read(plane, y, x))
+        for finer, array in pairwise(levels):
+            for plane, band, box in product(planes, spans(bands, 1), windows(array.shape, _CHUNK)):
+                ends = zip(box, finer.shape[-2:], strict=True)
+                twice = (slice(2 * span.start, min(2 * span.stop, end)) for span, end in ends)
+                block = finer.read(self._region(plane, band, *twice))
+                array.write(self._region(plane, band, *box), halve(block))
+
+    def describe(self, levels: list[ChunkedArray]) -> dict[str, Any]:
+        """Their entry in `multiscales`."""
+        info, names = self.info, levels[0].dims
         size = info.pixel_size
-        unit, factor = ("micrometer", 1e6) if size and max(size) < MICROSCOPIC else ("meter", 1.0)
+        unit, factor = ("micrometer", 1e6) if is_microscopic(info) else ("meter", 1.0)
         steps = dict(zip("yx", size, strict=True)) if size else {}
         if info.plane_step and "z" in info.planes:
             first, second, *_ = (*info.planes["z"], info.planes["z"][0] + 1)
@@ -149,7 +157,7 @@ class _Layout:
             {"name": n, "type": _TYPES[n]} | ({"unit": unit} if n in steps else {}) for n in names
         ]
         base = [float(f"{steps[name] * factor:.12g}") if name in steps else 1.0 for name in names]
-        scales = ([*base[:-2], *(step * 2**k for step in base[-2:])] for k in range(levels))
+        scales = ([*base[:-2], *(step * 2**k for step in base[-2:])] for k in range(len(levels)))
         datasets = [
             {"path": str(level), "coordinateTransformations": [{"type": "scale", "scale": scale}]}
             for level, scale in enumerate(scales)

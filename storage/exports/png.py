@@ -10,20 +10,17 @@ import numpy as np
 
 from texseg.arrays import Array
 from texseg.storage.exports.display import Stretch, overlaid, palette
-from texseg.storage.exports.result import Result, spans
+from texseg.storage.exports.result import BAND, Result, spans
 from texseg.storage.readers.stored import Plane
 
 _RGB, _INDEXED = 2, 3
 _ABOVE = 2  # the filter that stores each row as its difference from the one above
-_BAND = 512  # rows
 
 
 def write_labels(result: Result, path: Path, plane: Plane) -> None:
     """Each pixel's index is its class number, and 0 is transparent."""
-    height, width = result.info.shape
-    bands = (result.read("labels", plane, rows, slice(0, width)) for rows in spans(height, _BAND))
     colours = {b"PLTE": palette(result.classes.values())[:, :3].tobytes(), b"tRNS": b"\0"}
-    _write(path, result, _INDEXED, colours, bands)
+    _write(path, result, _INDEXED, colours, result.label_bands(plane))
 
 
 def write_overlay(result: Result, path: Path, plane: Plane) -> None:
@@ -31,7 +28,7 @@ def write_overlay(result: Result, path: Path, plane: Plane) -> None:
     table = palette(result.classes.values())
 
     def bands() -> Iterator[Array]:
-        for rows in spans(height, _BAND):
+        for rows in spans(height, BAND):
             band = np.empty((rows.stop - rows.start, width, 3), np.uint8)
             for columns in spans(width):
                 picture = stretch.picture(source.read(plane, rows, columns))
@@ -62,7 +59,8 @@ def _write(
         above: Array | int = 0
         for band in bands:
             rows = band.reshape(len(band), -1)
-            lines = np.full((len(rows), rows.shape[1] + 1), _ABOVE, np.uint8)
+            lines = np.empty((len(rows), rows.shape[1] + 1), np.uint8)
+            lines[:, 0] = _ABOVE
             lines[0, 1:] = rows[0] - above
             np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
             above = rows[-1].copy()

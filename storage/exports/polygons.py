@@ -15,11 +15,11 @@ from rasterio.warp import transform_geom
 from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.storage.exports.regions import trace
-from texseg.storage.exports.result import Result, spans
+from texseg.storage.exports.result import Result
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.info import apply
 
-_BAND = 512  # rows
+_BATCH = 200_000  # corners that are gathered for one write; opening a GeoPackage takes 5 ms
 _STRAIGHT = 64  # pixels; a longer edge is divided before it is bent into another projection
 
 # Pixel coordinates are meant to have none.
@@ -83,11 +83,15 @@ def _features(result: Result) -> Iterator[dict[str, Any]]:
 
 
 def _regions(result: Result) -> Iterator[tuple[dict[str, int], Array, Array]]:
-    height, width = result.info.shape
+    """Batches of class numbers and polygons, after their plane. Each plane has at least one."""
     for plane in result.info.each_plane():
-        bands = (result.read("labels", plane, y, slice(0, width)) for y in spans(height, _BAND))
-        for numbers, polygons in trace(bands):
-            yield result.plane_name(plane), numbers, polygons
+        numbers, polygons = np.empty(0, int), np.empty(0, object)
+        for more_numbers, more in trace(result.label_bands(plane)):
+            if shapely.get_num_coordinates(polygons).sum() > _BATCH:
+                yield result.plane_name(plane), numbers, polygons
+                numbers, polygons = numbers[:0], polygons[:0]
+            numbers, polygons = np.append(numbers, more_numbers), np.append(polygons, more)
+        yield result.plane_name(plane), numbers, polygons
 
 
 def _crs(info: ImageInfo) -> str | None:

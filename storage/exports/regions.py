@@ -1,10 +1,10 @@
 """Trace the connected regions of a label map, a band of rows at a time."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import shapely
-from rasterio import Affine
 from rasterio.features import shapes
 
 from texseg.arrays import Array, Labels
@@ -34,12 +34,25 @@ def trace(bands: Iterator[Labels]) -> Iterator[tuple[Array, Array]]:
 
 
 def _outlines(band: Labels, top: int) -> tuple[Array, Array]:
-    numbers, polygons = [], []
-    for outline, number in shapes(band, band > 0, transform=Affine.translation(0, top)):
-        shell, *holes = map(np.array, outline["coordinates"])
-        numbers.append(int(number))
-        polygons.append(shapely.Polygon(shell, holes))
-    return np.array(numbers, int), np.array(polygons, object)
+    """GDAL's time goes by the pixel, so it is given one of each run of equal rows or columns."""
+    ys = _edges((band[1:] != band[:-1]).any(axis=1))
+    xs = _edges((band[:, 1:] != band[:, :-1]).any(axis=0))
+    band = band[ys[:-1]].take(xs[:-1], axis=1)
+    found = list(shapes(band, None if band.all() else band > 0))
+    if not found:
+        return np.empty(0, int), np.empty(0, object)
+    outlines = [outline["coordinates"] for outline, _ in found]
+    rings = list(chain.from_iterable(outlines))
+    x, y = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2).T
+    corners = np.column_stack([xs[x.astype(int)], ys[y.astype(int)] + top]).astype(float)
+    offsets = [np.cumsum([0, *map(len, parts)]) for parts in (rings, outlines)]
+    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, corners, offsets)
+    return np.array([number for _, number in found], int), polygons
+
+
+def _edges(differs: Array) -> Array:
+    """Where each run starts and the last ends, given which items differ from the one before."""
+    return np.flatnonzero(np.r_[True, differs, True])
 
 
 def _without_seams(polygons: Array) -> Array:

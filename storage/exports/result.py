@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from texseg.storage.readers.finding import locate, scene_file
 from texseg.storage.readers.stored import Plane
 
 TILE = 1024  # the side of a window; it holds whole chunks of the store
+BAND = 512  # the rows of a band of full width: one row of chunks
 
 
 def spans(size: int, step: int = TILE) -> list[slice]:
@@ -44,7 +46,7 @@ class Result:
         attrs = read_group(bucket, group)
         return cls(bucket, group, attrs, ImageInfo.from_json(attrs["info"]))
 
-    @property
+    @cached_property
     def classes(self) -> dict[int, dict[str, Any]]:
         """Each class's name, colour and statistics, by number."""
         return {entry["number"]: entry for entry in self.attrs["classes"]}
@@ -60,6 +62,11 @@ class Result:
         bands = [slice(0, len(self.info.bands))] if name == "image" else []
         region = (*(slice(at, at + 1) for at in plane), *bands, rows, columns)
         return np.asarray(array.read(region)[(0,) * len(plane)])
+
+    def label_bands(self, plane: Plane) -> Iterator[Array]:
+        """A plane's labels from top to bottom."""
+        height, width = self.info.shape
+        return (self.read("labels", plane, rows, slice(0, width)) for rows in spans(height, BAND))
 
     def _array(self, name: str) -> ChunkedArray:
         if name not in self._arrays:

@@ -1,6 +1,5 @@
 """The report's one page: its styles, its script and a row of data for each image."""
 
-import json
 import re
 from collections import Counter
 from datetime import UTC, datetime
@@ -44,8 +43,6 @@ def page(title: str, header: Header, model: Model | None, rows: list[dict[str, A
         "legend": model and _legend(model, [r for r in rows if r.get("model") == header.model]),
         "rows": rows,
     }
-    # With no "<" in it, no name can end the element that holds the data.
-    text = json.dumps(json.loads(to_json(data)), separators=(",", ":"), ensure_ascii=False)
     folder = files(__package__)
     scripts = ("elements.js", "overview.js", "sheet.js")
     slots = {
@@ -53,7 +50,8 @@ def page(title: str, header: Header, model: Model | None, rows: list[dict[str, A
         "version": __version__,
         "style": (folder / "report.css").read_text("utf-8"),
         "script": "\n".join((folder / name).read_text("utf-8") for name in scripts),
-        "data": text.replace("<", "\\u003c"),
+        # With no "<" in it, no name can end the element that holds the data.
+        "data": to_json(data).decode().replace("<", "\\u003c"),
     }
     template = (folder / "report.html").read_text("utf-8")
     html = re.sub(r"\{\{(\w+)\}\}", lambda slot: slots[slot[1]], template)

@@ -76,12 +76,8 @@ def _sheet(result: Result) -> tuple[Array, dict[str, Any]]:
         sheet["notes"] = [*sheet["notes"], f"the image is not shown: {error}"]
     if size := result.info.pixel_size:
         sheet["pixelSize"] = math.sqrt(math.prod(size))
-        sheet["areas"] = {
-            k: entry["pixels"] * math.prod(size) for k, entry in result.classes.items()
-        }
-        if len(planes) == 1:
-            areas = class_areas(result, planes[0])[1]
-            sheet["areas"] = {number: areas[number] for number in result.classes}
+        areas = class_areas(result, planes)[1]
+        sheet["areas"] = {number: areas[number] for number in result.classes}
     return views[len(views) // 2][0], sheet | {"views": [view for _, view in views]}
 
 

@@ -12,7 +12,6 @@ from texseg.methods.base import Window
 from texseg.storage.exports.display import Stretch, palette
 from texseg.storage.exports.result import origin
 from texseg.storage.in_memory import ArrayImage
-from texseg.storage.readers.lazy import open_dataset
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -106,6 +105,8 @@ def _picture(result: "xr.Dataset", image: Any, at: tuple[int, ...], thin: slice)
     if image is None and "image" not in result:
         if "source" not in result.attrs:
             return None
+        from texseg.storage.readers.lazy import open_dataset
+
         image = open_dataset(*origin(result.attrs))
     image = open_image(image) if is_path(image) else image
     array = ArrayImage.of(result if image is None else image, "the image")
