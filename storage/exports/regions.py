@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import shapely
@@ -10,27 +11,60 @@ from rasterio.features import shapes
 from texseg.arrays import Array, Labels
 
 
+class _Piece(NamedTuple):
+    """What has been seen of a region. Its holes are final, so they are kept out of later unions."""
+
+    number: int
+    filled: Any
+    holes: list[Any]
+
+    @classmethod
+    def of(cls, number: int, polygon: Any) -> Self:
+        shell, *holes = shapely.get_rings(polygon)
+        return cls(number, shapely.Polygon(shell), holes)
+
+
 def trace(bands: Iterator[Labels]) -> Iterator[tuple[Array, Array]]:
     """Batches of class numbers and polygons, in pixels, from full-width bands, top to bottom.
 
     A polygon is a whole region of pixels that share edges. It is given once the sweep has passed
     it, so memory holds one band and the regions that reach it.
     """
-    numbers, polygons, top = np.empty(0, int), np.empty(0, object), 0
+    pieces: list[_Piece] = []
+    top = 0
     for band in bands:
-        new_numbers, new = _outlines(band, top)
-        joins = shapely.bounds(new)[:, 1] == top
-        parts = [(new_numbers[~joins], new[~joins])]
-        for number in np.union1d(numbers, new_numbers[joins]):
-            pieces = [*polygons[numbers == number], *new[joins & (new_numbers == number)]]
-            joined = shapely.get_parts(shapely.union_all(pieces))
-            parts.append((np.full(len(joined), number), joined))
-        numbers, polygons = (np.concatenate(column) for column in zip(*parts, strict=True))
+        numbers, polygons = _outlines(band, top)
+        _, first, _, last = shapely.bounds(polygons).T
+        joins = (first == top) & np.isin(numbers, [piece.number for piece in pieces])
         top += len(band)
-        ended = shapely.bounds(polygons)[:, 3] < top
-        yield numbers[ended], _without_seams(polygons[ended])
-        numbers, polygons = numbers[~ended], polygons[~ended]
-    yield numbers, _without_seams(polygons)
+        starts = ~joins & (last == top)
+        yield numbers[~joins & ~starts], polygons[~joins & ~starts]
+        pieces = _joined([*pieces, *map(_Piece.of, numbers[joins], polygons[joins])])
+        yield _finished([piece for piece in pieces if piece.filled.bounds[3] < top])
+        pieces = [piece for piece in pieces if piece.filled.bounds[3] == top]
+        pieces += map(_Piece.of, numbers[starts], polygons[starts])
+    yield _finished(pieces)
+
+
+def _joined(pieces: list[_Piece]) -> list[_Piece]:
+    """Make one of the pieces of a class that share an edge."""
+    joined = []
+    for number in sorted({piece.number for piece in pieces}):
+        _, filled, holes = zip(*(piece for piece in pieces if piece.number == number), strict=True)
+        inner_points = shapely.STRtree(shapely.point_on_surface(filled))
+        for polygon in shapely.get_parts(shapely.union_all(filled)):
+            shell, *new = shapely.get_rings(polygon)
+            old = chain.from_iterable(holes[k] for k in inner_points.query(polygon, "contains"))
+            joined.append(_Piece(number, shapely.Polygon(shell), [*old, *_without_seams(new)]))
+    return joined
+
+
+def _finished(pieces: list[_Piece]) -> tuple[Array, Array]:
+    polygons = [
+        shapely.polygons(_without_seams(piece.filled.exterior), piece.holes or None)
+        for piece in pieces
+    ]
+    return np.array([piece.number for piece in pieces], int), np.array(polygons, object)
 
 
 def _outlines(band: Labels, top: int) -> tuple[Array, Array]:
@@ -55,7 +89,6 @@ def _edges(differs: Array) -> Array:
     return np.flatnonzero(np.r_[True, differs, True])
 
 
-def _without_seams(polygons: Array) -> Array:
+def _without_seams(rings: Any) -> Any:
     """Drop the corners that joining left along straight edges."""
-    simple: Array = shapely.simplify(polygons, 0, preserve_topology=False)
-    return simple
+    return shapely.simplify(rings, 0, preserve_topology=False)

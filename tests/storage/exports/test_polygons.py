@@ -17,11 +17,14 @@ from texseg.storage.exports.regions import trace
 @given(st.integers(0, 1000), st.integers(1, 24), st.integers(1, 24), st.integers(1, 9))
 def test_each_region_is_one_valid_polygon_however_the_rows_are_cut(seed, height, width, step):
     labels = np.random.default_rng(seed).choice([0, 1, 1, 1, 2], (height, width)).astype(np.uint8)
-    batches = list(trace(labels[top : top + step] for top in range(0, height, step)))
+    labels = labels.repeat(1 + seed % 2, axis=0).repeat(1 + seed % 3, axis=1)
+    batches = list(trace(labels[top : top + step] for top in range(0, len(labels), step)))
     numbers, polygons = (np.concatenate(column) for column in zip(*batches, strict=True))
     assert len(polygons) == label(labels, connectivity=1).max()
     assert shapely.is_valid(polygons).all()
     assert shapely.area(polygons).sum() == np.count_nonzero(labels)
+    uncut = np.concatenate([batch for _, batch in trace(iter([labels]))])
+    assert shapely.count_coordinates(polygons) == shapely.count_coordinates(uncut)
     if len(polygons):
         np.testing.assert_array_equal(
             rasterize(zip(polygons, numbers, strict=True), labels.shape), labels
@@ -47,6 +50,16 @@ def test_a_geopackage_of_a_stack_says_which_plane(exported):
     about, _, _, (*_, pixels, z) = read(path)
     assert about["crs"] is None
     assert np.bincount(z, pixels).tolist() == [64 * 96] * 3
+
+
+def test_a_geopackage_that_is_written_in_batches_is_whole(exported, monkeypatch):
+    monkeypatch.setattr("texseg.storage.exports.polygons._BATCH", 1)
+    monkeypatch.setattr("texseg.storage.exports.result.BAND", 16)
+    (path,), result = exported("=tall.tif", "gpkg")
+    _, _, shapes, (numbers, *_) = read(path)
+    assert len(shapes) == label(result.labels.values, connectivity=1).max()
+    burnt = rasterize(zip(shapely.from_wkb(shapes), numbers, strict=True), result.labels.shape)
+    np.testing.assert_array_equal(burnt, result.labels)
 
 
 def test_georeferenced_geojson_is_in_degrees(exported):
