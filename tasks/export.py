@@ -15,6 +15,7 @@ from texseg.storage.exports.paths import file_stems, plane_suffix, staged
 from texseg.storage.exports.result import Result
 from texseg.storage.journal import read_state
 from texseg.storage.readers import Location
+from texseg.storage.readers.finding import Finder
 from texseg.tasks.discover import Input, is_chosen
 from texseg.tasks.progress import Watcher
 
@@ -80,11 +81,12 @@ def export(
     if not groups:
         matching = f" that matches {', '.join(patterns)}" if patterns else ""
         raise TexsegError(f"{bucket.uri} holds no result{matching}; `texseg status` shows why")
-    stems = file_stems(records)
+    stems, finder = file_stems(records), Finder()
     done = Exported(without_result=len(names) - len(groups))
 
     def outputs(name: str) -> Iterator[tuple[Path, Write]]:
-        return _outputs(Result.open(bucket, groups[name]), _FORMATS[format], root / stems[name])
+        result = Result.open(bucket, groups[name], finder)
+        return _outputs(result, _FORMATS[format], root / stems[name])
 
     def each(action: Callable[[str], Iterable[T]]) -> Iterator[T]:
         watcher.start("export", len(groups))

@@ -9,6 +9,7 @@ from texseg.errors import TexsegError
 from texseg.storage.bucket import Bucket
 from texseg.storage.exports.result import Result
 from texseg.storage.journal import Record, read_state
+from texseg.storage.readers.finding import Finder
 from texseg.storage.report import overview, sheets
 from texseg.storage.saved import read_model
 from texseg.tasks.discover import Input
@@ -28,14 +29,14 @@ def report(store: Input, folder: Input | None = None, *, watcher: Watcher | None
     bucket, watcher = Bucket.at(store), watcher or Watcher()
     state = read_state(bucket)
     target = Bucket.at(folder) if folder else Bucket(bucket.location.child(_FOLDER))
-    present = _prepare(target)
+    present, finder = _prepare(target), Finder()
     records = sorted(state.records.values(), key=lambda record: record.name)
 
     def row(record: Record) -> dict[str, Any]:
         entry = overview.row(record, state.outdated(record))
         if record.group:
             with suppress(FileNotFoundError):  # a run has just replaced the result
-                result = Result.open(bucket, record.group)
+                result = Result.open(bucket, record.group, finder)
                 entry |= overview.figures(result) | {"key": sheets.draw(result, target, present)}
         return entry
 

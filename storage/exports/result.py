@@ -15,7 +15,7 @@ from texseg.read_settings import ReadSettings
 from texseg.storage.arrays import ChunkedArray, read_group
 from texseg.storage.bucket import Bucket
 from texseg.storage.readers import ImageFile, ImageInfo, Location, Source, open_source
-from texseg.storage.readers.finding import locate, scene_file
+from texseg.storage.readers.finding import Finder, locate, scene_file
 from texseg.storage.readers.stored import Plane
 
 TILE = 1024  # the side of a window; it holds whole chunks of the store
@@ -33,18 +33,23 @@ def windows(shape: tuple[int, ...], side: int = TILE) -> Iterator[tuple[slice, s
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The result at `group`. docs/store.md describes its attributes."""
+    """The result at `group`. docs/store.md describes its attributes.
+
+    Attributes:
+        finder: Locates its file, if need be. Results that are read together should share one.
+    """
 
     bucket: Bucket
     group: str
     attrs: dict[str, Any]
     info: ImageInfo
+    finder: Finder | None
     _arrays: dict[str, ChunkedArray] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def open(cls, bucket: Bucket, group: str) -> Self:
+    def open(cls, bucket: Bucket, group: str, finder: Finder | None = None) -> Self:
         attrs = read_group(bucket, group)
-        return cls(bucket, group, attrs, ImageInfo.from_json(attrs["info"]))
+        return cls(bucket, group, attrs, ImageInfo.from_json(attrs["info"]), finder)
 
     @cached_property
     def classes(self) -> dict[int, dict[str, Any]]:
@@ -78,7 +83,7 @@ class Result:
         try:
             self._array("image")
         except FileNotFoundError:
-            return open_source(*origin(self.attrs))
+            return open_source(*origin(self.attrs, self.finder))
 
         def read(plane: Plane, rows: slice, columns: slice) -> Window:
             at = (plane, rows, columns)
@@ -87,12 +92,15 @@ class Result:
         return Source(replace(self.info, sequential=False), read)
 
 
-def origin(attrs: dict[str, Any]) -> tuple[ImageFile, int, ReadSettings]:
+def origin(
+    attrs: dict[str, Any], finder: Finder | None = None
+) -> tuple[ImageFile, int, ReadSettings]:
     """The file, series and settings that give the pixels which a result's attributes describe."""
     source, fingerprint = attrs["source"], attrs["fingerprint"]
     try:
-        parts = [(band, locate(uri)) for band, uri in attrs["band_files"]]
-        file = scene_file(attrs["name"], Location(source), parts) if parts else locate(source)
+        parts = [(band, locate(uri, finder)) for band, uri in attrs["band_files"]]
+        name, place = attrs["name"], Location(source)
+        file = scene_file(name, place, parts) if parts else locate(place, finder)
     except TexsegError as error:
         raise TexsegError(f"the result holds no pixels, and {error}") from None
     if not fingerprint.startswith(file.fingerprint):

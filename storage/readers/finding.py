@@ -27,8 +27,8 @@ from texseg.storage.readers.source import ImageFile
 
 # What GDAL reads beside an image, after its whole name or in place of its extension.
 _SIDECAR = re.compile(
-    r"(.+?)(?:(?:\.msk|\.ovr|\.aux\.xml)+|\.(?:aux|prj|wld|rpb|tab|[tjpb][fgp2]w|(?:tiff?|png|jpe?g)w)"
-    r"|_rpc\.txt)",
+    r"^(.+?)(?:(?:\.msk|\.ovr|\.aux\.xml)+"
+    r"|\.(?:aux|prj|wld|rpb|tab|[tjpb][fgp2]w|(?:tiff?|png|jpe?g)w)|_rpc\.txt)$",
     re.IGNORECASE,
 )
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
@@ -53,10 +53,14 @@ def scene_file(name: str, location: Location, bands: Sequence[tuple[str, ImageFi
     return _image_file(name, location, entries, bands=tuple(bands))
 
 
-def locate(path: str | os.PathLike[str] | Location) -> ImageFile:
-    """The one image file or Zarr folder at a path or URL."""
+def locate(path: str | os.PathLike[str] | Location, finder: "Finder | None" = None) -> ImageFile:
+    """The one image file or Zarr folder at a path or URL.
+
+    Args:
+        finder: Share one among many calls, so that a folder is searched for sidecars once.
+    """
     location = path if isinstance(path, Location) else Location.parse(path)
-    file = Finder().one(location)
+    file = (finder or Finder()).one(location)
     if file is None:
         is_folder = location.is_local and Path(location.uri).is_dir()
         raise TexsegError(
@@ -93,7 +97,10 @@ class Finder:
         self._extensions = extensions
         self.skipped: Counter[str] = Counter()
         self._avoid = {folder.real for folder in avoid}
-        self._folder = lru_cache(maxsize=8)(_read_folder)
+        self._folder = lru_cache(maxsize=8)(list_folder)
+        self._sidecars = lru_cache(maxsize=8)(
+            lambda folder: _by_image(list_folder(folder, is_sidecar))
+        )
 
     def find(self, location: Location) -> Iterator[ImageFile]:
         """The images of one input, in order of name. A path that exists is never a glob."""
@@ -118,13 +125,13 @@ class Finder:
         if entry := stat_file(location):
             try:
                 is_web = location.uri.startswith("http")
-                sidecars = {} if is_web else self._folder(location.parent)[1]
+                sidecars = {} if is_web else self._sidecars(location.parent)
             except (TexsegError, OSError):  # a file may be readable where listing is not allowed
                 sidecars = {}
             return _file(location.name, location, entry, sidecars)
         if (
             self._is_folder(location)
-            and zarr_metadata(location, self._folder(location)[0]) is not None
+            and zarr_metadata(location, self._folder(location)) is not None
         ):
             return _zarr(location.name, location)
         return None
@@ -132,7 +139,7 @@ class Finder:
     def _is_folder(self, location: Location) -> bool:
         if location.is_local:
             return Path(location.uri).is_dir()
-        return not location.uri.startswith("http") and any(self._folder(location)[0])
+        return not location.uri.startswith("http") and any(self._folder(location))
 
     def _walk(
         self, folder: Location, prefix: str, pattern: list[str] | None, above: tuple[str, ...]
@@ -141,7 +148,7 @@ class Finder:
         if real in self._avoid or real in above:
             return
         try:
-            listing, sidecars = self._folder(folder)
+            listing = self._folder(folder)
         except TexsegError:
             if not above:
                 raise
@@ -152,6 +159,7 @@ class Finder:
             if not is_store and _matches(prefix[:-1], pattern):
                 yield _zarr(prefix[:-1], folder)
             return
+        sidecars = _by_image(listing)
         for name in sorted([*listing.files, *listing.folders]):
             path = prefix + name
             if name.startswith(".") or name.lower() in _LITTER:
@@ -176,19 +184,16 @@ def _file(name: str, location: Location, entry: Entry, sidecars: Sidecars) -> Im
 
 
 def is_sidecar(name: str) -> bool:
-    return bool(_SIDECAR.fullmatch(name))
+    return name.rpartition(".")[2].lower() not in EXTENSIONS and bool(_SIDECAR.match(name))
 
 
-def _read_folder(folder: Location) -> tuple[Listing, Sidecars]:
-    """A folder's listing, and its sidecars by the name or stem of their image."""
-    listing = list_folder(folder)
+def _by_image(listing: Listing) -> Sidecars:
+    """A folder's sidecars, by the name or stem of their image."""
     sidecars: Sidecars = {}
-    for name in sorted(listing.files):
-        if name.rpartition(".")[2].lower() not in EXTENSIONS and (
-            match := _SIDECAR.fullmatch(name)
-        ):
-            sidecars.setdefault(match[1].lower(), []).append((name, listing.files[name]))
-    return listing, sidecars
+    for name in sorted(filter(is_sidecar, listing.files)):
+        image = _SIDECAR.sub(r"\1", name).lower()
+        sidecars.setdefault(image, []).append((name, listing.files[name]))
+    return sidecars
 
 
 def _zarr(name: str, folder: Location) -> ImageFile:

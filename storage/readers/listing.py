@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ class Listing(NamedTuple):
     folders: list[str]
 
 
-def list_folder(folder: Location) -> Listing:
+def list_folder(folder: Location, wanted: Callable[[str], bool] = bool) -> Listing:
+    """On a disk, only the names that are `wanted`: looking at each is most of the cost."""
     files, folders = {}, []
     with folder.blamed():
         if not folder.is_local:
@@ -34,7 +36,7 @@ def list_folder(folder: Location) -> Listing:
             files = {item["path"].rpartition("/")[2]: _remote(item) for item in objects}
             return Listing(files, [path.rpartition("/")[2] for path in found["common_prefixes"]])
         with os.scandir(folder.uri + "/") as entries:
-            for item in entries:
+            for item in (item for item in entries if wanted(item.name)):
                 try:
                     if item.is_dir():
                         folders.append(item.name)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -45,3 +47,11 @@ def test_a_wrong_call_is_refused(cli, archive, store, tmp_path):
     ]:
         status, message = cli("export", *arguments)
         assert (status, cause in message) == (2, True), message
+
+
+def test_a_folder_of_sources_is_listed_once_for_all_of_them(archive, store, tmp_path, monkeypatch):
+    texseg.segment_archive(archive, store, pixels=False, **QUICK)
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
+    assert len(texseg.export(store, tmp_path / "out", "png", include="[ab].png").files) == 4
+    assert listed.count(f"{archive.as_posix()}/") == 1

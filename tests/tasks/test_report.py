@@ -1,6 +1,11 @@
+import json
+import os
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 
 import texseg
 
@@ -34,3 +39,18 @@ def test_labels_are_shown_when_the_pixels_are_gone(archive, store):
     (sheet,) = (store / "report/sheets").glob("*.js")
     assert '"labels":"data:image/png' in sheet.read_text()
     assert "the image is not shown" in sheet.read_text()
+
+
+def test_a_sheet_has_the_areas_of_the_csv(store, tmp_path, stripes):
+    """Of a stack in degrees, whose pixels shrink towards the pole."""
+    planes = np.array([stripes(kinds, (64, 96))[0] for kinds in ((1, 2), (2, 1, 1))])
+    grid = {"lat": 89.5 - np.arange(64), "lon": np.arange(96.0)}
+    xr.DataArray(planes, grid, ("time", "lat", "lon"), "a").to_netcdf(tmp_path / "a.nc")
+    os.utime(tmp_path / "a.nc", (1e9, 1e9))
+    texseg.segment_archive(tmp_path / "a.nc", store, **QUICK)
+    texseg.report(store)
+    (script,) = (store / "report/sheets").glob("*.js")
+    sheet = json.loads(script.read_text().partition(",")[2].removesuffix(");\n"))
+    (table,) = texseg.export(store, tmp_path / "out", "csv").files
+    areas = pd.read_csv(table).groupby("class").area.sum()
+    assert list(sheet["areas"].values()) == pytest.approx(areas.tolist())

@@ -1,11 +1,16 @@
 import json
+import os
 
 import numpy as np
 import pytest
 import rasterio
+import tifffile
+import xarray as xr
 import yaozarrs
 import zarr
 from PIL import Image
+
+import texseg
 
 NAMES = {"1": "=1+1", "2": "forêt, <b>"}
 
@@ -71,3 +76,17 @@ def test_an_ome_zarr_pyramid_averages_pixels_but_never_labels(exported):
     means = result.image[0].coarsen(y=2, x=2, boundary="pad").mean()
     np.testing.assert_allclose(root["1"][0], means, atol=0.5)
     np.testing.assert_array_equal(root["labels/classes/3"][0], result.labels[::8, ::8])
+
+
+def test_ome_zarr_puts_time_bands_and_depth_in_omes_order(tmp_path):
+    pixels = np.random.default_rng(0).normal(size=(2, 3, 2, 515, 9)).astype(np.float32)
+    tifffile.imwrite(tmp_path / "a.ome.tif", pixels, metadata={"axes": "ZTCYX"})
+    os.utime(tmp_path / "a.ome.tif", (1e9, 1e9))
+    options = {"method": "hmt", "classes": 2, "workers": 0}
+    texseg.segment_archive(tmp_path / "a.ome.tif", tmp_path / "store", **options)
+    (path,) = texseg.export(tmp_path / "store", tmp_path / "out", "ome-zarr").files
+    yaozarrs.validate_zarr_store(path)
+    root, expected = zarr.open_group(path, mode="r"), pixels.transpose(1, 2, 0, 3, 4)
+    np.testing.assert_array_equal(root["0"], expected)
+    means = xr.DataArray(expected).coarsen(dim_3=2, dim_4=2, boundary="pad").mean()
+    np.testing.assert_allclose(root["1"], means, atol=1e-6)
