@@ -8,7 +8,7 @@ import numpy as np
 
 from texseg.arrays import Array, Labels
 from texseg.methods.base import Window
-from texseg.storage.exports.result import windows
+from texseg.storage.exports.result import source_windows
 from texseg.storage.readers import Source
 
 _CLIPPED = 1  # per cent of the pixels, at each end of the stretch
@@ -56,10 +56,8 @@ class Stretch:
     @classmethod
     def survey(cls, source: Source) -> Self:
         """From windows spread over the image and its planes."""
-        planes, boxes = (
-            list(source.info.each_plane()),
-            list(windows(source.info.shape, _PROBE_SIDE)),
-        )
+        planes = list(source.info.each_plane())
+        boxes = list(source_windows(source.info, _PROBE_SIDE))
         count = len(planes) * len(boxes)
         chosen = np.sort(np.random.default_rng(0).choice(count, min(count, _PROBES), replace=False))
         thinned = []

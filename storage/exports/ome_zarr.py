@@ -14,7 +14,7 @@ from texseg.storage.arrays import ChunkedArray, write_group
 from texseg.storage.bucket import Bucket
 from texseg.storage.exports.areas import is_microscopic
 from texseg.storage.exports.display import Stretch, palette
-from texseg.storage.exports.result import Result, spans, windows
+from texseg.storage.exports.result import Result, source_windows, spans, windows
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.stored import Plane
 
@@ -32,13 +32,14 @@ def write(result: Result, path: Path) -> None:
     bucket.make_folder()
     with result.open_pixels() as source:
         levels = layout.arrays(bucket, "", len(info.bands), source.info.dtype)
-        layout.fill(levels, lambda *at: source.read(*at).pixels, _mean)
+        boxes = list(source_windows(source.info, _CHUNK))
+        layout.fill(levels, lambda *at: source.read(*at).pixels, boxes, _mean)
         omero = {"channels": _channels(info, Stretch.survey(source))}
     pyramid = layout.describe(levels)
     write_group(bucket, "", _metadata(pyramid, result.attrs["name"], omero=omero))
 
     levels = layout.arrays(bucket, f"labels/{_LABELS}", 1, "uint8")
-    layout.fill(levels, lambda *at: result.read("labels", *at), _pick)
+    layout.fill(levels, lambda *at: result.read("labels", *at), boxes, _pick)
     colours = palette(result.classes.values()).tolist()
     legend = {
         "colors": [{"label-value": k, "rgba": colours[k]} for k in result.classes],
@@ -129,13 +130,14 @@ class _Layout:
         self,
         levels: list[ChunkedArray],
         read: Callable[[Plane, slice, slice], Array],
+        boxes: list[tuple[slice, slice]],
         halve: Callable[[Array], Array],
     ) -> None:
-        """Write the first level from `read`, and each of the others from the one before."""
+        """Write the first level by reading `boxes`, and each of the others from the one before."""
         for array in levels:
             array.create()
         planes, bands = list(self.info.each_plane()), levels[0].shape[levels[0].dims.index("c")]
-        for plane, (y, x) in product(planes, windows(self.info.shape, _CHUNK)):
+        for plane, (y, x) in product(planes, boxes):
             levels[0].write(self._region(plane, slice(0, bands), y, x), read(plane, y, x))
         for finer, array in pairwise(levels):
             for plane, band, box in product(planes, spans(bands, 1), windows(array.shape, _CHUNK)):

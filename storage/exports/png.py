@@ -4,13 +4,15 @@ import json
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
 from texseg.arrays import Array
 from texseg.storage.exports.display import Stretch, overlaid, palette
-from texseg.storage.exports.result import BAND, Result, spans
+from texseg.storage.exports.result import BAND, Result, source_windows
 from texseg.storage.readers.stored import Plane
 
 _RGB, _INDEXED = 2, 3
@@ -24,13 +26,13 @@ def write_labels(result: Result, path: Path, plane: Plane) -> None:
 
 
 def write_overlay(result: Result, path: Path, plane: Plane) -> None:
-    height, width = result.info.shape
+    width = result.info.width
     table = palette(result.classes.values())
 
     def bands() -> Iterator[Array]:
-        for rows in spans(height, BAND):
+        for rows, boxes in groupby(source_windows(source.info, BAND), itemgetter(0)):
             band = np.empty((rows.stop - rows.start, width, 3), np.uint8)
-            for columns in spans(width):
+            for _, columns in boxes:
                 picture = stretch.picture(source.read(plane, rows, columns))
                 labels = result.read("labels", plane, rows, columns)
                 band[:, columns] = overlaid(picture, labels, table)

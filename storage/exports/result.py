@@ -31,6 +31,13 @@ def windows(shape: tuple[int, ...], side: int = TILE) -> Iterator[tuple[slice, s
     return product(spans(shape[-2], side), spans(shape[-1], side))
 
 
+def source_windows(info: ImageInfo, side: int) -> Iterator[tuple[slice, slice]]:
+    """Likewise, but of full width if the file is cheap to read only in that way."""
+    return product(
+        spans(info.height, side), spans(info.width, info.width if info.sequential else side)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """The result at `group`. docs/store.md describes its attributes.

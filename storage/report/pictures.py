@@ -2,6 +2,7 @@
 
 import base64
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from PIL import Image
 
 from texseg.arrays import Array
 from texseg.storage.exports.display import Stretch
-from texseg.storage.exports.result import TILE, Result, windows
-from texseg.storage.readers import Source
+from texseg.storage.exports.result import BAND, Result, source_windows
+from texseg.storage.readers import ImageInfo, Source
 from texseg.storage.readers.stored import Plane
 from texseg.storage.schema import CONFIDENCE_STEPS
 
@@ -21,11 +22,11 @@ _CONFIDENCE_STOPS = [(40, 11, 84), (159, 42, 99), (245, 125, 21), (252, 255, 164
 _NOVEL = [(0, 0, 0, 0), (255, 0, 170, 255)]
 
 
-def _reduced(shape: tuple[int, int], shrink: Any, *depth: int) -> Array:
+def _reduced(info: ImageInfo, shrink: Any, *depth: int) -> Array:
     """Assemble `shrink(rows, columns, step)`, which keeps one pixel in `step` along each axis."""
-    step = 1 << (-(-max(shape) // _LONGEST) - 1).bit_length()
-    whole = np.empty((*(-(-size // step) for size in shape), *depth), np.uint8)
-    for rows, columns in windows(shape, max(TILE, step)):
+    step = 1 << (-(-max(info.shape) // _LONGEST) - 1).bit_length()
+    whole = np.empty((*(-(-size // step) for size in info.shape), *depth), np.uint8)
+    for rows, columns in source_windows(info, max(BAND, step)):
         part = shrink(rows, columns, step)
         top, left = rows.start // step, columns.start // step
         whole[top : top + part.shape[0], left : left + part.shape[1]] = part
@@ -37,7 +38,7 @@ def picture(source: Source, stretch: Stretch, plane: Plane) -> Array:
         full = stretch.picture(source.read(plane, rows, columns))
         return np.asarray(Image.fromarray(full).reduce(step)) if step > 1 else full
 
-    return _reduced(source.info.shape, shrink, 3)
+    return _reduced(source.info, shrink, 3)
 
 
 def reduced_map(result: Result, name: str, plane: Plane) -> Array:
@@ -49,7 +50,7 @@ def reduced_map(result: Result, name: str, plane: Plane) -> Array:
             values = values // (CONFIDENCE_STEPS // _CONFIDENCE_LEVELS + 1) + 1
         return values
 
-    return _reduced(result.info.shape, shrink)
+    return _reduced(replace(result.info, sequential=False), shrink)
 
 
 def confidence_png(levels: Array, labels: Array) -> bytes:

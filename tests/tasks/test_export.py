@@ -1,10 +1,13 @@
 import os
+from collections import Counter
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import texseg
+from texseg.storage.readers import tiff_pages
 
 QUICK = {"method": "hmt", "classes": 2, "workers": 0}
 
@@ -55,3 +58,18 @@ def test_a_folder_of_sources_is_listed_once_for_all_of_them(archive, store, tmp_
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
     assert len(texseg.export(store, tmp_path / "out", "png", include="[ab].png").files) == 4
     assert listed.count(f"{archive.as_posix()}/") == 1
+
+
+@pytest.mark.parametrize("kind", ["png", "ome-zarr", "report"])
+def test_a_wide_source_in_strips_is_not_decoded_for_each_window(
+    tmp_path, stripes, monkeypatch, kind
+):
+    path, store, out = tmp_path / "a.tif", tmp_path / "store", tmp_path / "out"
+    tifffile.imwrite(path, stripes(shape=(64, 4096))[0], compression="zlib", rowsperstrip=8)
+    os.utime(path, (1e9, 1e9))
+    texseg.segment_archive(path, store, pixels=False, **QUICK)
+    fetched, fetch = [], tiff_pages._fetch
+    monkeypatch.setattr(tiff_pages, "_CACHE_BYTES", 1)
+    monkeypatch.setattr(tiff_pages, "_fetch", lambda *at: fetched.append(at[1]) or fetch(*at))
+    texseg.report(store, out) if kind == "report" else texseg.export(store, out, kind)
+    assert set(Counter(fetched).values()) == {2}  # once more to choose the contrast
