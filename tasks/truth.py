@@ -71,4 +71,4 @@ def score(
                 columns = slice(left, min(left + step, info.width))
                 true = read(rows, columns)[0]
                 table += Overlap.of(found(rows, columns), true, ignore=ignore, unlabelled=0)
-    return class_scores(table) if table.scored else {"scored": 0.0}
+    return class_scores(table)

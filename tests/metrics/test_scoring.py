@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score, confusion_matrix
+from skimage import measure, metrics, morphology
+from sklearn.metrics import adjusted_rand_score, confusion_matrix, rand_score
 
 from texseg.errors import TexsegError
 from texseg.metrics import Overlap, class_scores, evaluate, scoring
+from texseg.metrics.thinning import thin
 
 SEEDS = st.integers(0, 10**6)
 HIGHER_IS_BETTER = ("CO", "CS", "ARI", "covering", "PRI", "F", "FOM")
@@ -30,6 +32,31 @@ def test_class_scores_agree_with_scikit_learn(seed):
     assert scores["CO"] == pytest.approx(100 * matched / truth.size)
     assert scores["misclassification"] == scores["ER"] == 100 - scores["CO"]
     assert scores["ARI"] == pytest.approx(100 * adjusted_rand_score(truth.ravel(), labels.ravel()))
+
+
+@given(SEEDS, st.integers(1, 12), st.integers(2, 12), st.integers(1, 3))
+def test_region_scores_agree_with_scikit_image(seed, height, width, stretch):
+    both = np.random.default_rng(seed).integers(1, 4, (2, height, width)).repeat(stretch, axis=2)
+    pieces, regions = (measure.label(one, connectivity=2).ravel() for one in both)
+    shared = metrics.contingency_table(regions, pieces).toarray()
+    areas = shared.sum(axis=1)
+    best = (shared / (areas[:, None] + shared.sum(axis=0) - shared).clip(1)).max(axis=1)
+    scores = evaluate(*both, boundaries=False)
+    assert scores["covering"] == pytest.approx(np.average(best, weights=areas))
+    assert scores["PRI"] == pytest.approx(rand_score(regions, pieces))
+    assert scores["VI"] == pytest.approx(metrics.variation_of_information(regions, pieces).sum())
+
+
+@given(SEEDS, st.integers(1, 30), st.integers(1, 30), st.floats(0, 1))
+def test_thinning_agrees_with_scikit_image(seed, height, width, density):
+    lines = np.random.default_rng(seed).random((height, width)) < density
+    assert thin(lines).tolist() == np.argwhere(morphology.thin(lines)).tolist()
+
+
+def test_each_labellers_masked_pixels_are_left_out():
+    truths = [np.ma.masked_equal([[1, 1, 2, 9]], 9), np.ma.masked_equal([[9, 1, 2, 2]], 9)]
+    scores = evaluate(np.array([[1, 1, 2, 2]]), truths)
+    assert (scores["CO"], scores["scored"]) == (100, 0.75)
 
 
 @pytest.mark.parametrize("truth", [maps(0)[1], np.zeros((1, 1), int), np.ones((5, 7), bool)])

@@ -11,6 +11,7 @@ from texseg.arrays import Array, Floats
 from texseg.metrics.overlap import Overlap
 
 _SEGMENT_SHARE = 0.75  # of both areas, for a class to count as correctly segmented
+_ROUNDING = 1e-15  # of a count of pairs, which can pass what float64 holds exactly
 
 
 def class_scores(table: Overlap) -> dict[str, float]:
@@ -62,7 +63,7 @@ def pairs_apart(rows: Array, columns: Array, shared: Floats) -> float:
 def _adjusted_rand(together: float, apart: float, truly_together: float, total: float) -> float:
     """The index, from the pairs that are rightly together and rightly apart."""
     split, joined = truly_together - together, total - truly_together - apart
-    if split + joined <= 1e-15 * total:
+    if split + joined <= _ROUNDING * total:
         return 1.0
     spread = truly_together * (split + apart) + (together + joined) * (joined + apart)
     return 2 * (together * apart - split * joined) / spread

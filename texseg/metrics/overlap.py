@@ -1,14 +1,16 @@
 """The table of overlaps between true and found classes. Tables of tiles add up."""
 
 from dataclasses import dataclass, field
+from math import prod
 from typing import Self
 
 import numpy as np
 
 from texseg.arrays import Array, Integers, Mask
 from texseg.errors import TexsegError
+from texseg.metrics.runs import find_runs
 
-_MAX_DENSE = 2**20  # the most pairs of values that are counted without sorting
+_MAX_DENSE = 2**20  # the most combinations of values that are counted without sorting
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +44,19 @@ class Overlap:
             )
         found, labelled = class_numbers(labels, unlabelled, "labels")
         true, scored = class_numbers(truth, ignore, "truth")
-        both = scored & labelled
-        missed = np.unique(true[scored & ~labelled].astype(np.int64), return_counts=True)
-        return cls(count_pairs(true[both], found[both]), np.column_stack(missed), true.size)
+        starts, lengths = find_runs(found, labelled, true, scored)
+        found, labelled, true, scored = (a.take(starts) for a in (found, labelled, true, scored))
+        both, missed = scored & labelled, scored & ~labelled
+        return cls(
+            tally(lengths[both], true[both], found[both]),
+            tally(lengths[missed], true[missed]),
+            int(lengths.sum()),
+        )
 
     def __add__(self, other: "Overlap") -> "Overlap":
-        return Overlap(
-            _sum_rows(np.concatenate([self.cells, other.cells])),
-            _sum_rows(np.concatenate([self.missed, other.missed])),
-            self.pixels + other.pixels,
-        )
+        *cells, shared = np.concatenate([self.cells, other.cells]).T
+        classes, missed = np.concatenate([self.missed, other.missed]).T
+        return Overlap(tally(shared, *cells), tally(missed, classes), self.pixels + other.pixels)
 
     @property
     def scored(self) -> int:
@@ -63,10 +68,12 @@ def class_numbers(values: Array, blank: int | None, name: str) -> tuple[Array, M
     """`values` as integers, and where they name a class: not `blank`, NaN or masked."""
     present = ~np.ma.getmaskarray(values)
     values = np.ma.getdata(values)
+    whole = values.dtype.kind in "biu"
     if values.dtype.kind == "f":
         present &= np.isfinite(values)
         values = np.where(present, values, 0)
-    if values.dtype.kind not in "biuf" or (values.dtype.kind == "f" and (values % 1).any()):
+        whole = np.array_equal(values, np.floor(values))
+    if not whole:
         raise TexsegError(f"the {name} must hold whole class numbers, not {values.dtype} values")
     if blank is not None:
         present &= values != blank
@@ -78,27 +85,29 @@ def colour_codes(colours: Array) -> Array:
 
     A grey has the number of its level, so a grey map saved in colour keeps its numbers.
     """
-    red, green, blue = colours.astype(np.int64)
-    base = 256 if colours.dtype == np.uint8 else 65536
+    base, wide = (2**8, np.int32) if colours.dtype == np.uint8 else (2**16, np.int64)
+    red, green, blue = colours.astype(wide)
     codes = (red * base + green) * base + blue
     codes[codes < base] += base**3  # pure blues make way for the greys
     return np.asarray(np.where((red == green) & (green == blue), red, codes))
 
 
-def count_pairs(first: Array, second: Array) -> Integers:
-    """Rows of a value of `first`, a value of `second` and how often they occur together."""
-    if not first.size:
-        return np.empty((0, 3), np.int64)
-    (first_values, rows), (second_values, columns) = _compact(first), _compact(second)
-    pairs = rows * len(second_values) + columns
-    if len(first_values) * len(second_values) <= _MAX_DENSE:
-        counts = np.bincount(pairs)
-        pairs = np.flatnonzero(counts)
-        counts = counts[pairs]
+def tally(counts: Array, *keys: Array) -> Integers:
+    """A row for each combination of `keys` that occurs: their values, then the sum of `counts`."""
+    if not len(counts):
+        return np.empty((0, len(keys) + 1), np.int64)
+    values, places = zip(*map(_compact, keys), strict=True)
+    shape = tuple(map(len, values))
+    cells = np.ravel_multi_index(places, shape)
+    if prod(shape) <= _MAX_DENSE:
+        sums = np.bincount(cells, counts)
+        cells = np.flatnonzero(sums)
+        sums = sums[cells]
     else:
-        pairs, counts = np.unique(pairs, return_counts=True)
-    rows, columns = np.divmod(pairs, len(second_values))
-    return np.column_stack([first_values[rows], second_values[columns], counts])
+        cells, inverse = np.unique(cells, return_inverse=True)
+        sums = np.bincount(inverse, counts)
+    found = [own[at] for own, at in zip(values, np.unravel_index(cells, shape), strict=True)]
+    return np.column_stack([*found, sums.astype(np.int64)])
 
 
 def _compact(values: Array) -> tuple[Integers, Integers]:
@@ -108,10 +117,3 @@ def _compact(values: Array) -> tuple[Integers, Integers]:
     if high - low < _MAX_DENSE:
         return np.arange(high - low + 1) + low, values - low
     return np.unique(values, return_inverse=True)
-
-
-def _sum_rows(rows: Integers) -> Integers:
-    keys, places = np.unique(rows[:, :-1], axis=0, return_inverse=True)
-    sums = np.zeros(len(keys), np.int64)
-    np.add.at(sums, places.ravel(), rows[:, -1])
-    return np.column_stack([keys, sums])

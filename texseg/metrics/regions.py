@@ -5,33 +5,36 @@ unlabelled pixels might be one region or two, and each term of a score assumes t
 """
 
 import numpy as np
-from scipy import ndimage
-from skimage import measure
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from texseg.arrays import Array, Integers, Mask
 from texseg.metrics.classes import pairs, pairs_apart
-from texseg.metrics.overlap import count_pairs
+from texseg.metrics.overlap import tally
+from texseg.metrics.runs import find_runs, neighbours
 
 
 def region_scores(labels: Array, labelled: Mask, truth: Array, scored: Mask) -> dict[str, float]:
     """Score `labels` where `labelled` against one `truth` where `scored`. VI is in bits."""
+    starts, lengths = find_runs(labels, labelled, truth, scored)
+    beside = neighbours(starts, labels.shape)
+    labels, labelled, truth, scored = (a.take(starts) for a in (labels, labelled, truth, scored))
     both = labelled & scored
-    regions, pieces = _connected(truth, scored), _connected(labels, both)
-    rows, columns, counts = count_pairs(regions[both], pieces[both]).T
-    shared = counts.astype(np.float64)
-    areas = np.bincount(regions[scored]).astype(np.float64)
+    regions, pieces = _connected(truth, scored, beside), _connected(labels, both, beside)
+    rows, columns, shared = tally(lengths[both], regions[both], pieces[both]).T
+    shared = shared.astype(np.float64)
+    areas = np.bincount(regions[scored], lengths[scored])
     total = areas.sum()
     missed = areas - np.bincount(rows, shared, len(areas))
 
-    columns = _join_through(scored & ~labelled, pieces, labels)[columns]
+    columns = _join_through(scored & ~labelled, pieces, labels, beside)[columns]
     found = np.bincount(columns, shared)[columns] + missed.sum() - missed[rows]
     best = np.zeros(len(areas))
     np.maximum.at(best, rows, shared / (areas[rows] + found - shared))
 
-    cells, places = np.unique(np.column_stack([rows, columns]), axis=0, return_inverse=True)
-    apart = pairs_apart(cells[:, 0], cells[:, 1], np.bincount(places.ravel(), shared))
+    apart = pairs_apart(*tally(shared, rows, columns).T)
     bits = shared @ np.log2(areas[rows] * found / shared**2)
-    bits += missed[1:] @ np.log2(areas[1:] * total)
+    bits += missed[missed > 0] @ np.log2(areas[missed > 0] * total)
     return {
         "covering": float(best @ areas / total),
         "PRI": (pairs(shared) + apart) / pairs(total) if total > 1 else float(shared.sum()),
@@ -39,17 +42,20 @@ def region_scores(labels: Array, labelled: Mask, truth: Array, scored: Mask) -> 
     }
 
 
-def _connected(classes: Array, present: Mask) -> Integers:
-    """Number the regions from 1. Pixels that touch at a corner are connected."""
-    numbers = np.where(present, classes.astype(np.int64) - int(classes.min()) + 1, 0)
-    regions: Integers = measure.label(numbers, connectivity=2)
-    return regions
+def _connected(classes: Array, present: Mask, beside: Integers) -> Integers:
+    """The region of each run, from 1, or 0 where it is not `present`."""
+    own = np.arange(len(classes), dtype=np.int32)
+    links = np.where((classes[beside] == classes) & present[beside] & present, beside, own)
+    edges = np.ones(links.size), links.T.ravel(), len(links) * np.arange(len(own) + 1)
+    _, regions = connected_components(sparse.csr_array(edges, (len(own), len(own))), directed=False)
+    return np.where(present, regions + 1, 0)
 
 
-def _join_through(gaps: Mask, pieces: Integers, labels: Array) -> Integers:
+def _join_through(gaps: Mask, pieces: Integers, labels: Array, beside: Integers) -> Integers:
     """New numbers for `pieces`, under which those of one class that touch `gaps` are one."""
+    rim = gaps[beside].any(axis=0)
+    rim[beside[:, gaps]] = True
+    rim &= pieces > 0
     numbers = np.arange(pieces.max() + 1)
-    if gaps.any():
-        rim = ndimage.maximum_filter(gaps, 3) & (pieces > 0)
-        numbers[pieces[rim]] = len(numbers) + np.unique(labels[rim], return_inverse=True)[1]
+    numbers[pieces[rim]] = len(numbers) + np.unique(labels[rim], return_inverse=True)[1]
     return numbers

@@ -43,7 +43,7 @@ def evaluate(
     labels = np.asanyarray(labels)
     if labels.ndim != 2:
         raise TexsegError(f"the labels have the shape {labels.shape}; score one (y, x) plane")
-    maps = _labeller_maps(np.asanyarray(truth), labels.shape)
+    maps = _labeller_maps(np.ma.asanyarray(truth), labels.shape)
     tables = [Overlap.of(labels, one, ignore=ignore, unlabelled=unlabelled) for one in maps]
     used = [index for index, table in enumerate(tables) if table.scored]
     if not used:
