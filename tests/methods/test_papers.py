@@ -64,7 +64,7 @@ def test_hmt_finds_one_class_in_one_texture():
 def test_the_count_can_be_set(method, published, classes, expected):
     pixels, _ = mosaic((128, 144))
     model = fit([window(pixels)], method, published, classes=classes)
-    assert model.n_classes in (range(1, 3) if classes == (1, 2) else [expected])
+    assert model.n_classes == expected
     if not published:
         assert np.unique(model.label(window(pixels))["labels"]).tolist() == [
             *range(1, expected + 1)

@@ -17,7 +17,7 @@ def draw(model, count, rng):
         small = rng.random(parents.shape) < np.where(parents, after_small, after_large)
         values = rng.normal(0, np.sqrt(np.where(small, low, high)))
         trees.append((values**2).astype(np.float32)[None])
-    return trees
+    return np.concatenate(trees, axis=1)
 
 
 def enumerate_states(squares, levels, root_small):
@@ -45,13 +45,22 @@ def enumerate_states(squares, levels, root_small):
 
 @pytest.mark.parametrize("gain", [0.01, 1, 400])
 def test_likelihoods_equal_a_sum_over_all_states(gain):
-    trees = [level * np.float32(gain) for level in draw(MODEL, 3, np.random.default_rng(0))]
+    trees = draw(MODEL, 3, np.random.default_rng(0)) * np.float32(gain)
     roots, subtrees = hmt.log_likelihoods(trees, MODEL, depth=2)
-    whole = enumerate_states([level[0, :, 1] for level in trees], MODEL[0], 0.3)
+    levels = np.split(trees[0, :, 1], [1, 5])
+    whole = enumerate_states(levels, MODEL[0], 0.3)
     assert roots[0, 0, 1] == pytest.approx(whole, rel=1e-5)
-    under_node = [trees[1][0, 2:3, 1], trees[2][0, 2::4, 1]]
+    under_node = [levels[1][2:3], levels[2][2::4]]
     part = enumerate_states(under_node, MODEL[0, 1:], 0.3 * 0.85 + 0.7 * 0.25)
     assert subtrees[0, 2, 1] == pytest.approx(part, rel=1e-5)
+
+
+def test_overwhelming_odds_for_the_small_state_do_not_overflow():
+    model = np.tile(np.float32([hmt.MIN_VARIANCE, 1e8, 0.999, 0.001]), (1, 3, 1))
+    model[0, 0, 2:] = 0.5
+    (found,) = hmt.log_likelihoods(np.zeros((1, 21, 40), np.float32), model)
+    expected = enumerate_states(np.split(np.zeros(21), [1, 5]), model[0], 0.5)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_em_recovers_known_parameters():
@@ -68,5 +77,11 @@ def test_each_em_step_raises_the_likelihood():
 
 def test_a_flat_class_gives_finite_likelihoods_to_anything():
     trees = draw(MODEL, 50, np.random.default_rng(3))
-    flat = hmt.train([np.zeros_like(level) for level in trees], 20)
+    flat = hmt.train(np.zeros_like(trees), 20)
     assert all(np.isfinite(level).all() for level in hmt.log_likelihoods(trees, flat, depth=3))
+
+
+def test_the_vectorised_exp_and_log_are_right_to_five_digits():
+    for x in np.random.default_rng(0).uniform(-80, 80, 500).astype(np.float32):
+        assert hmt._exp(x) == pytest.approx(np.exp(float(x)), rel=1e-5, abs=0)
+        assert hmt._log(np.exp(x)) == pytest.approx(x, rel=1e-6, abs=1e-6)

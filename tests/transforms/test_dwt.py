@@ -1,13 +1,13 @@
 import numpy as np
 import pywt
 
-from texseg.transforms.dwt import haar_trees, pad_to_blocks, to_grid
+from texseg.transforms.dwt import by_level, haar_trees, pad_to_blocks, to_grid
 
 IMAGE = np.random.default_rng(0).normal(0, 30, (2, 32, 48)).astype(np.float32)
 
 
 def test_trees_hold_the_squared_coefficients_of_each_plane():
-    trees = haar_trees(IMAGE)
+    trees = by_level(haar_trees(IMAGE))
     for level, details in enumerate(pywt.wavedec2(IMAGE[1], "haar", level=4)[1:]):
         for subband, detail in enumerate(details):
             grid = to_grid(trees[level][3 + subband], level, rows=2)

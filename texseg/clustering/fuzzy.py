@@ -8,6 +8,7 @@ import numpy as np
 from texseg.arrays import Floats
 
 _TINY = 1e-12  # stands in for the distance of a point that lies on a centre
+_SETTLED = 1e-4  # the greatest change of a membership at which the iterations stop
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
@@ -25,15 +26,13 @@ def memberships(points: Floats, centres: Floats) -> Floats:
     return closeness
 
 
-def fuzzy_c_means(
-    points: Floats, centres: Floats, iterations: int = 300, tolerance: float = 1e-4
-) -> Floats:
-    """Move `centres` until no membership changes by `tolerance` (Bezdek, 1981)."""
+def fuzzy_c_means(points: Floats, centres: Floats, iterations: int = 300) -> Floats:
+    """Move `centres` until the memberships settle (Bezdek, 1981)."""
     member = memberships(points, centres)
     for _ in range(iterations):
         centres, before = _weighted_means(points, member), member
         member = memberships(points, centres)
-        if np.abs(member - before).max() < tolerance:
+        if np.abs(member - before).max() < _SETTLED:
             break
     return centres
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from texseg.arrays import Floats
 from texseg.clustering.fuzzy import squared_distances
 
 _OVERLAP_LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5])  # the paper gives the range, not the step
+# What a point's overlap counts for, by the step that its greatest membership reaches.
 _CERTAINTY_STEPS = [0.6, 0.7, 0.8]
 _CERTAINTY_WEIGHTS = np.array([0.0, 0.7, 0.4, 0.1])
 
@@ -16,7 +16,9 @@ _CERTAINTY_WEIGHTS = np.array([0.0, 0.7, 0.4, 0.1])
 def xie_beni(points: Floats, centres: Floats) -> float:
     """The mean squared distance to the nearest centre, over that between the two closest ones."""
     compactness = squared_distances(points, centres).min(axis=0).mean()
-    return float(compactness / pdist(centres, "sqeuclidean").min())
+    gaps = ((centres[:, None] - centres) ** 2).sum(axis=-1)
+    np.fill_diagonal(gaps, np.inf)
+    return float(compactness / gaps.min())
 
 
 def overlap_separation(partitions: Sequence[Floats]) -> Floats:

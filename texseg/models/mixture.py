@@ -10,6 +10,7 @@ from texseg.models.components import FULL_SCALE
 BINS = 256
 _COMPONENTS = 3
 _ITERATIONS = 30
+_LEAST_VARIANCE = 1  # in bins squared, so that no Gaussian shrinks onto one value
 _KERNEL_WIDTH = 6.0  # in bins
 _LANES = 4  # classes whose sums are kept in registers together
 _STRAY = 0.02  # the share of a class's pixels that may have any value
@@ -37,7 +38,7 @@ def gaussian_mixture(counts: Floats) -> Floats:
     for _ in range(_ITERATIONS):
         weights = mass.sum(axis=-1, keepdims=True)
         squares = (values - (mass * values).sum(axis=-1, keepdims=True) / weights) ** 2
-        variances = (mass * squares).sum(axis=-1, keepdims=True) / weights + 1
+        variances = (mass * squares).sum(axis=-1, keepdims=True) / weights + _LEAST_VARIANCE
         density = weights * np.exp(-squares / (2 * variances)) / np.sqrt(variances) + 1e-100
         mass = shares * density / density.sum(axis=-2, keepdims=True)
     return log_shares(density.sum(axis=-2))

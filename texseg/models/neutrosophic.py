@@ -4,6 +4,7 @@ Each channel becomes three subsets: how true (T), how indeterminate (I) and how 
 a pixel is bright. Arrays are `(channel, y, x)`, and equation numbers are the paper's.
 """
 
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from texseg.models.grid import window_means
 WINDOW = 5
 RADIUS = WINDOW // 2
 _CEILING = 0.99  # c in eq 24
+_SLACK = 1e-3  # of a bin, so that rounding decides no comparison
+_ONE = 2**24  # entropies are summed in whole parts of this, so that sliding adds no rounding
 
 
 class Subsets(NamedTuple):
@@ -49,19 +52,24 @@ def indeterminacy(unit: Floats, bins: int, least: float = 0) -> Floats:
     A row where no window spans enough bins to reach `least` is left at 0, which saves most of the
     work when only a comparison with η is wanted.
     """
-    levels = (unit * np.float32(bins - 1e-3)).astype(np.uint8)
+    levels = (unit * np.float32(bins - _SLACK)).astype(np.uint8)
     padded = np.pad(levels, [(0, 0), (RADIUS, RADIUS), (RADIUS, RADIUS)], mode="symmetric")
-    terms = entr(np.arange(WINDOW**2 + 1) / WINDOW**2) / np.log(min(bins, WINDOW**2))
+    most = min(bins, WINDOW**2)  # bins that one window can fill
+    terms = entr(np.arange(WINDOW**2 + 1) / WINDOW**2) / np.log(most)
     found = np.zeros(unit.shape, np.float32)
-    wanted = _widest_range(padded) + 1.001 >= min(bins, WINDOW**2) ** min(least, 1)
+    wanted = np.ones(unit.shape[:2], bool)
+    if least > 0:
+        wanted = _widest_range(padded) + (1 + _SLACK) >= most**least
     _window_entropy(padded, np.diff(np.rint(terms * _ONE)).astype(np.int64), wanted, found)
     return found
 
 
 def entropy(indeterminate: Floats) -> float:
     """Eqs 11 and 25, summed over channels and pixels, in bits."""
-    bits = np.log2(np.maximum(indeterminate, np.float32(1e-12)))
-    return -float(np.sum(indeterminate * bits))
+    terms = np.maximum(indeterminate, np.finfo(np.float32).tiny)
+    np.log(terms, out=terms)
+    terms *= indeterminate
+    return -float(terms.sum()) / log(2)
 
 
 def threshold(total_entropy: float, pixels: int) -> float:
@@ -92,9 +100,6 @@ def _widest_range(padded: Labels) -> Labels:
         ends.append(values)
     widest: Labels = (ends[0] - ends[1]).max(axis=-1)
     return widest
-
-
-_ONE = 2**24  # sums are kept in whole parts of this, so that sliding adds no rounding
 
 
 @kernel

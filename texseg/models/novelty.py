@@ -18,8 +18,13 @@ from texseg.transforms.dwt import BLOCK
 _LAGS = np.array(
     [(dy * n, dx * n) for n in (1, 2, 4) for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1))]
 )
+_CURVED, _SQUARED = slice(8), [0, 1, 8, 9]  # the lags whose curvature and squared slope are used
 _LONGEST = int(_LAGS.max())
 REACH = 7 * BLOCK + _LONGEST  # pooling, opening and smoothing
+_LEAST_COVER = 1e-6  # so that a neighbourhood with no data still has a mean
+# On a scale of 255, what is added so that the noise of a flat patch does not count as texture.
+_NOISE_VARIANCE, _NOISE_SIZE, _SKEW_DAMPING = 1, 0.5, 9
+_MEAN_UNIT, _SKEW_UNIT = 100, 3  # a change that counts as much as a factor of e in contrast
 # These were tuned on Brodatz mosaics, with the model fitted on the other half of each texture.
 _RIDGE = 0.015**2  # the least variance of a statistic within a class
 _DOUBT = 0.1  # a further variance, shared out over the blocks that a class was learnt from
@@ -33,6 +38,7 @@ _FEW = 20  # an ellipsoid learnt from this many blocks is twice as generous
 # A block on the edge of a very strange region is far out though little of it is strange. If half of
 # it is, its squared distance is this share of the next block's.
 _HALF_COVERED = 1 / 9
+_WIDE = 5  # blocks: more than the strip of mixed neighbourhoods along a border
 _MAX_SAY = 0.7  # of one neighbourhood in the smoothing, as a log-ratio
 
 
@@ -46,16 +52,16 @@ def describe(planes: Floats, cover: Floats) -> Floats:
     changes = np.zeros((3, len(_LAGS), *cover.shape), np.float32)
     padded = np.pad(planes, [(0, 0), (_LONGEST,) * 2, (_LONGEST,) * 2], mode="symmetric")
     _block_statistics(padded, _LAGS, moments, changes)
-    weights = cover + 1e-6
+    weights = cover + _LEAST_COVER
     (means, squares, cubes), (slopes, curvatures, energies) = (
         window_means(values * weights) / window_means(weights) for values in (moments, changes)
     )
-    variances = np.maximum(squares - means**2, 0) + 1
-    skew = (cubes - 3 * means * squares + 2 * means**3) / (variances + 9) ** 1.5
+    variances = np.maximum(squares - means**2, 0) + _NOISE_VARIANCE
+    skew = (cubes - 3 * means * squares + 2 * means**3) / (variances + _SKEW_DAMPING) ** 1.5
     sizes = np.concatenate(
-        [np.sqrt(variances), slopes, curvatures[:8], np.sqrt(energies[[0, 1, 8, 9]])]
+        [np.sqrt(variances), slopes, curvatures[_CURVED], np.sqrt(energies[_SQUARED])]
     )
-    statistics = means / 100, np.arcsinh(skew[:1]) / 3, np.log(sizes + 0.5)
+    statistics = means / _MEAN_UNIT, np.arcsinh(skew[:1]) / _SKEW_UNIT, np.log(sizes + _NOISE_SIZE)
     return np.concatenate(statistics, dtype=np.float32)
 
 
@@ -64,10 +70,11 @@ def learn_ellipsoids(groups: Sequence[Floats]) -> Floats:
     maps = []
     for group in groups:
         count = group.shape[1]
-        squares = _squared_lengths(_usual_ellipsoid(group), group)
-        kept = group[:, squares <= np.quantile(squares, np.interp(count, _SEEN, _KEPT))]
+        if (kept := np.interp(count, _SEEN, _KEPT)) < 1:
+            squares = _squared_lengths(_usual_ellipsoid(group), group)
+            group = group[:, squares <= np.quantile(squares, kept)]
         limit = np.interp(count, _SEEN, _LIMITS) * (1 + _FEW / count)
-        maps.append(_usual_ellipsoid(kept) / np.sqrt(limit))
+        maps.append(_usual_ellipsoid(group) / np.sqrt(limit))
     return np.array(maps, np.float32)
 
 
@@ -96,7 +103,7 @@ def flag(descriptions: Floats, ellipsoids: Floats) -> Mask:
     # A block is cleared by any known neighbourhood that holds it. Along a border all of those are
     # mixtures, so a block must also lie near a region that is wider than such a strip.
     grid = nearest.reshape(descriptions.shape[1:])
-    wide = ndimage.maximum_filter(ndimage.minimum_filter(grid, 5), 7)
+    wide = ndimage.maximum_filter(ndimage.minimum_filter(grid, _WIDE), _WIDE + 2)
     least = ndimage.minimum_filter(grid, 3)
     least /= np.maximum(1, _HALF_COVERED * ndimage.maximum_filter(least, 3))
     nearest = np.minimum(least, wide)

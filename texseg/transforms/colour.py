@@ -15,15 +15,13 @@ _SRGB_TO_XYZ = np.array(
 )
 
 
-def grey(planes: Floats) -> Floats:
-    """The luma of RGB; the mean of any other number of bands."""
-    if len(planes) == 3:
-        return np.asarray(np.einsum("b,b...->...", LUMA, planes))
-    return np.asarray(planes.mean(axis=0))
+def grey(rgb: Floats) -> Floats:
+    """Luma."""
+    return np.asarray(np.einsum("b,b...->...", LUMA, rgb))
 
 
 def luv(rgb: Floats) -> Floats:
-    """CIE L*u*v* of sRGB under D65, with L from 0 to 100."""
+    """CIE L*u*v* of sRGB under D65, with L from 0 to 100. The numbers are the standards'."""
     rgb = np.clip(rgb, 0, 1)
     linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
     x, y, z = np.einsum("cb,b...->c...", _SRGB_TO_XYZ, linear)

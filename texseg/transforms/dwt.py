@@ -1,5 +1,7 @@
 """The Haar wavelet transform, arranged as one quadtree for each block of pixels and subband."""
 
+from itertools import pairwise
+
 import numpy as np
 import pywt
 
@@ -9,17 +11,22 @@ LEVELS = 4
 BLOCK = 1 << LEVELS  # the side of the square under the root of a tree
 SUBBANDS = ("LH", "HL", "HH")  # horizontal, vertical and diagonal detail
 
-Trees = list[Floats]
-"""Squared coefficients by level, root first, each `(subband, 4**level, tree)`.
+Trees = Floats
+"""Squared coefficients, `(subband, node, tree)`. The nodes run level by level from the root.
 
-The children of node `i` in a level of `m` nodes are `i`, `i + m`, `i + 2m` and `i + 3m`, so a
-pass from one level to the next runs along contiguous memory.
+The children of node `i` in a level of `m` nodes are `i`, `i + m`, `i + 2m` and `i + 3m` of the
+next level, so a pass from one level to the next runs along contiguous memory.
 """
+
+
+def whole_blocks(length: int) -> int:
+    """`length` rounded up to a multiple of `BLOCK`."""
+    return length + -length % BLOCK
 
 
 def pad_to_blocks(planes: Array) -> Array:
     """Mirror the bottom and right edges of `(..., y, x)` out to whole blocks."""
-    extra = [(0, -size % BLOCK) for size in planes.shape[-2:]]
+    extra = [(0, whole_blocks(size) - size) for size in planes.shape[-2:]]
     if extra == [(0, 0), (0, 0)]:
         return planes
     return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + extra, mode="symmetric")
@@ -29,21 +36,20 @@ def haar_trees(planes: Floats) -> Trees:
     """Transform `planes (plane, y, x)` of whole blocks. Each plane gives three subbands."""
     count, height, width = planes.shape
     rows, columns = height // BLOCK, width // BLOCK
-    trees: Trees = []
-    for level in reversed(range(LEVELS)):
+    trees = np.empty((count, len(SUBBANDS), 4**LEVELS // 3, rows * columns), np.float32)
+    for level, nodes in reversed(list(enumerate(by_level(trees)))):
         planes, details = pywt.dwt2(planes, "haar")
-        squares = np.empty((count, len(SUBBANDS), 4**level, rows * columns), np.float32)
         for subband, detail in enumerate(details):
             blocks = detail.reshape(count, rows, 2**level, columns, 2**level)
-            nodes = blocks.transpose(0, 2, 4, 1, 3).reshape(count, 4**level, -1)
-            squares[:, subband, _node_at(level).ravel()] = nodes
-        trees.insert(0, np.square(squares, out=squares).reshape(-1, *squares.shape[2:]))
-    return trees
+            places = blocks.transpose(0, 2, 4, 1, 3).reshape(count, 4**level, -1)
+            nodes[:, subband, _node_at(level).ravel()] = places
+    return np.square(trees, out=trees).reshape(-1, *trees.shape[2:])
 
 
-def take_trees(trees: Trees, chosen: Array) -> Trees:
-    """The trees at the indices `chosen`."""
-    return [level.take(chosen, axis=-1) for level in trees]
+def by_level(trees: Trees) -> list[Floats]:
+    """Views `(..., 4**level, tree)` of each level of `(..., node, tree)`, root first."""
+    starts = [4**level // 3 for level in range(LEVELS + 1)]
+    return [trees[..., start:end, :] for start, end in pairwise(starts) if start < trees.shape[-2]]
 
 
 def to_grid(nodes: Array, level: int, rows: int) -> Array:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from texseg.arrays import Floats, Integers, Labels
+from texseg.compiled import kernel
 from texseg.methods.base import Window
 from texseg.models import hmt
 from texseg.models.components import Components
@@ -15,8 +14,9 @@ from texseg.models.grid import block_means
 from texseg.models.mixture import BINS, quantise
 from texseg.models.novelty import describe
 from texseg.models.patterns import binary_patterns
-from texseg.transforms.dwt import BLOCK, Trees, haar_trees, pad_to_blocks, take_trees
+from texseg.transforms.dwt import BLOCK, Trees, haar_trees, pad_to_blocks
 
+ABOVE, LEFT, RIGHT, BELOW = 1, 3, 5, 7  # rows of `Blocks.around`
 _MIN_COVER = 0.5  # a block with fewer valid pixels is mostly filling
 _ITERATIONS = 10
 _MAX_TRAINING_TREES = 256  # for a model of 15 numbers a subband, more add nothing
@@ -69,14 +69,17 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.histograms)
 
-    @cached_property
-    def _averaging(self) -> sparse.csr_array:
-        weights = np.full(self.around.size, 1 / 9, np.float32)
-        return sparse.csr_array((weights, self.around.T.ravel(), 9 * np.arange(len(self) + 1)))
-
     def smooth(self, values: Floats) -> Floats:
-        """The mean of `values (k, block)` over each block's neighbourhood."""
-        return np.ascontiguousarray((self._averaging @ values.T).T)
+        """The float32 mean of `values (k, block)` over each block's neighbourhood."""
+        means = np.empty(values.shape, np.float32)
+        _neighbourhood_means(np.ascontiguousarray(values, np.float32), self.around, means)
+        return means
+
+    def count(self, chosen: Integers) -> Floats:
+        """`(plane, bin)`, the histograms of the blocks at the indices `chosen`, added up."""
+        total = np.zeros(self.histograms.shape[1:], np.float32)
+        _add_rows(self.histograms.reshape(len(self), -1), chosen, total.reshape(-1))
+        return total
 
     def train(
         self,
@@ -87,7 +90,7 @@ class Blocks:
     ) -> Floats:
         """Fit a hidden Markov tree to the blocks at the indices `chosen`."""
         spread = np.linspace(0, len(chosen) - 1, min(len(chosen), most)).astype(int)
-        return hmt.train(take_trees(self.trees, chosen[spread]), iterations, start)
+        return hmt.train(self.trees.take(chosen[spread], axis=-1), iterations, start)
 
 
 def gather_blocks(sample: Sequence[Window], parts: Sequence[Decomposition]) -> Blocks:
@@ -99,15 +102,14 @@ def gather_blocks(sample: Sequence[Window], parts: Sequence[Decomposition]) -> B
     for window, part in zip(sample, parts, strict=True):
         marked = _count_marks(window, n_marked, part.cover.size)
         kept = np.flatnonzero((part.cover.ravel() >= enough) | marked.any(axis=1))
-        whole = len(kept) == part.cover.size
-        trees.append(part.trees if whole else take_trees(part.trees, kept))
-        histograms.append(np.stack([_count(plane, BINS)[kept] for plane in part.bins], axis=1))
+        trees.append(part.trees.take(kept, axis=-1))
+        histograms.append(_histograms(part.bins, BINS)[kept])
         around.append(first + _neighbourhoods(kept, part.cover.shape))
         marks.append(marked[kept])
         descriptions.append(part.descriptions.reshape(-1, part.cover.size)[:, kept])
         first += len(kept)
     return Blocks(
-        [np.concatenate(level, axis=-1) for level in zip(*trees, strict=True)],
+        np.concatenate(trees, axis=-1),
         np.concatenate(histograms),
         np.concatenate(around, axis=1),
         np.concatenate(marks).T,
@@ -118,16 +120,40 @@ def gather_blocks(sample: Sequence[Window], parts: Sequence[Decomposition]) -> B
 def _count_marks(window: Window, classes: int, blocks: int) -> Floats:
     if window.marks is None:
         return np.zeros((blocks, classes), np.float32)
-    return _count(pad_to_blocks(window.marks * window.valid), classes + 1)[:, 1:]
+    return _histograms(pad_to_blocks(window.marks * window.valid)[None], classes + 1)[:, 0, 1:]
 
 
-def _count(values: Labels, length: int) -> Floats:
-    """The histogram `(block, length)` of each block."""
-    rows, columns = values.shape[0] // BLOCK, values.shape[1] // BLOCK
-    starts = length * np.arange(rows * columns).reshape(rows, 1, columns, 1)
-    places = values.reshape(rows, BLOCK, columns, BLOCK) + starts
-    counts = np.bincount(places.ravel(), minlength=rows * columns * length)
-    return counts.reshape(-1, length).astype(np.float32)
+def _histograms(values: Labels, length: int) -> Floats:
+    """`(block, plane, length)`, from `values (plane, y, x)` of whole blocks."""
+    planes, height, width = values.shape
+    counts = np.zeros((height // BLOCK, width // BLOCK, planes, length), np.int16)
+    _count_values(values, counts)
+    return counts.reshape(-1, planes, length).astype(np.float32)
+
+
+@kernel
+def _count_values(values: Labels, counts: Integers) -> None:
+    for plane in range(len(values)):
+        for y in range(values.shape[1]):
+            for x in range(values.shape[2]):
+                counts[y // BLOCK, x // BLOCK, plane, values[plane, y, x]] += 1
+
+
+@kernel
+def _add_rows(rows: Floats, chosen: Integers, total: Floats) -> None:
+    for index in chosen:
+        for i in range(len(total)):
+            total[i] += rows[index, i]
+
+
+@kernel
+def _neighbourhood_means(values: Floats, around: Integers, means: Floats) -> None:
+    for k in range(len(values)):
+        for block in range(values.shape[1]):
+            total = np.float32(0)
+            for place in range(9):
+                total += values[k, np.uintp(around[place, block])]
+            means[k, block] = total / np.float32(9)
 
 
 def _neighbourhoods(kept: Integers, shape: tuple[int, ...]) -> Integers:

@@ -11,7 +11,8 @@ from texseg.methods.hmt.seeding import first_partition
 
 CRITERION = "log-odds that the two most alike classes differ (the first above 0 wins)"
 COUNTS = (1, MAX_CLASSES)
-_START_CLASSES = 12  # for 256 blocks; 15 for 512², and 26 for the sample of an archive
+# The search starts from 12 classes for the 256 blocks of 256², 15 for 512², and 26 for an archive.
+_START_CLASSES, _START_BLOCKS, _START_GROWTH = 12, 256, 1 / 6
 _SPARE_CLASSES = 4  # above the fewest that were asked for
 _SLIVER_CORE = 2  # a class with fewer core blocks lies along a border
 
@@ -38,8 +39,9 @@ def find_classes(
 
 def start(blocks: Blocks, fewest: int, rng: np.random.Generator) -> Partition:
     """More classes than the sample is likely to hold."""
-    count = max(round(_START_CLASSES * (len(blocks) / 256) ** (1 / 6)), fewest + _SPARE_CLASSES)
-    return _tidy(blocks, _tidy(blocks, first_partition(blocks, count, rng), fewest), fewest)
+    usual = round(_START_CLASSES * (len(blocks) / _START_BLOCKS) ** _START_GROWTH)
+    partition = first_partition(blocks, max(usual, fewest + _SPARE_CLASSES), rng)
+    return _tidy(blocks, _tidy(blocks, partition, fewest), fewest)
 
 
 def join_closest(blocks: Blocks, partition: Partition, odds: Floats, fewest: int) -> Partition:
@@ -56,14 +58,15 @@ def _tidy(blocks: Blocks, partition: Partition, fewest: int) -> Partition:
     Slivers go one at a time, since a small texture may be made of nothing else.
     """
     labels = relabel(blocks, partition, np.arange(len(partition)))
-    if len(np.unique(labels)) < fewest:
+    sizes = np.bincount(labels)
+    present = np.flatnonzero(sizes)
+    if len(present) < fewest:
         return partition
     cores = _core_sizes(blocks, labels)
-    present = np.unique(labels)
-    weakest = present[np.lexsort((np.bincount(labels)[present], cores[present]))[0]]
-    solid = present[present != weakest] if cores[weakest] < _SLIVER_CORE else present
-    if len(solid) >= fewest and not np.isin(labels, solid).all():
-        labels = np.where(np.isin(labels, solid), labels, relabel(blocks, partition, solid))
+    weakest = min(present, key=lambda k: (cores[k], sizes[k]))
+    if cores[weakest] < _SLIVER_CORE and len(present) > fewest:
+        others = relabel(blocks, partition, present[present != weakest])
+        labels = np.where(labels == weakest, others, labels)
     return retrain(blocks, labels, partition)
 
 

@@ -16,6 +16,7 @@ from texseg.transforms.dwt import BLOCK, LEVELS
 
 REACH = 2 * BLOCK  # each scale looks one parent further
 _ITERATIONS = 20
+_LEAST_MASS = 1e-6  # so that a context that never occurs favours no class
 _MAX_SQUARES = 2**14  # that the tables of one scale are learnt from
 
 
@@ -78,6 +79,6 @@ def _estimate(raw: Floats, contexts: Integers) -> Floats:
     table = np.full((count, count**2), 1 / count, np.float32)
     for _ in range(_ITERATIONS):
         posterior = _posterior(raw, table, contexts)
-        mass = np.array([np.bincount(contexts, row, count**2) for row in posterior]) + 1e-6
+        mass = np.array([np.bincount(contexts, row, count**2) for row in posterior]) + _LEAST_MASS
         table = (mass / mass.sum(axis=0)).astype(np.float32)
     return table

@@ -36,7 +36,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         members, curve = search.find_classes(blocks, settings.class_range(search.COUNTS), rng)
         criterion = search.CRITERION
     trees = np.stack([blocks.train(chosen) for chosen in members])
-    counts = np.stack([blocks.histograms[chosen].sum(axis=0) for chosen in members])
+    counts = np.stack([blocks.count(chosen) for chosen in members])
 
     fusion: Fusion = "fixed"
     contexts: Floats = np.empty(0, np.float32)

@@ -15,18 +15,18 @@ from texseg.transforms.dwt import BLOCK
 
 # By level, from 16 × 16 squares to 4 × 4. All were tuned on generated Brodatz mosaics.
 SWEEPS = [5, 3, 4]
-TEMPER = [6.0, 3.0, 3.0]  # a tree overstates its evidence, since coefficients are not independent
-CLIP = [4.0, 3.0, 2.0]  # the most that one square can say against a class
-PRIOR = [12.0, 6.0, 6.0]  # what a unanimous neighbourhood says for its class
-FINEST = BLOCK >> (len(SWEEPS) - 1)
-REACH = BLOCK + sum(count * (BLOCK >> level) for level, count in enumerate(SWEEPS)) + FINEST
+_TEMPER = [6.0, 3.0, 3.0]  # a tree overstates its evidence, since coefficients are not independent
+_CLIP = [4.0, 3.0, 2.0]  # the most that one square can say against a class
+_PRIOR = [12.0, 6.0, 6.0]  # what a unanimous neighbourhood says for its class
+_FINEST = BLOCK >> (len(SWEEPS) - 1)
+REACH = BLOCK + sum(count * (BLOCK >> level) for level, count in enumerate(SWEEPS)) + _FINEST
 
 
 def temper(log_likelihoods: Floats, level: int) -> Floats:
     """Turn `(class, ...)` log-likelihoods into bounded evidence, 0 for the likeliest class."""
     evidence = log_likelihoods - log_likelihoods.max(axis=0)
-    evidence *= 1 / TEMPER[level]
-    return np.maximum(evidence, -CLIP[level], out=evidence)
+    evidence *= 1 / _TEMPER[level]
+    return np.maximum(evidence, -_CLIP[level], out=evidence)
 
 
 def settle(
@@ -37,7 +37,7 @@ def settle(
         beliefs = softmax(smooth(evidence))
     for _ in range(SWEEPS[level]):
         support = smooth(beliefs)
-        support *= PRIOR[level]
+        support *= _PRIOR[level]
         support += evidence
         beliefs = softmax(support)
     return beliefs
@@ -75,12 +75,12 @@ def _interpolate_best(beliefs: Floats, labels: Labels, best: Floats) -> None:
     for row in range(beliefs.shape[1]):
         for index in range(len(beliefs)):
             for x in range(width):
-                left, step = divmod(x + FINEST // 2, FINEST)
+                left, step = divmod(x + _FINEST // 2, _FINEST)
                 here, there = beliefs[index, row, left], beliefs[index, row, left + 1]
-                wide[index, row % 2, x] = here + np.float32((step + 0.5) / FINEST) * (there - here)
-            top = row * FINEST - FINEST * 3 // 2
-            for y in range(max(top, 0), min(top + FINEST, len(labels))):
-                share = np.float32((y - top + 0.5) / FINEST)
+                wide[index, row % 2, x] = here + np.float32((step + 0.5) / _FINEST) * (there - here)
+            top = row * _FINEST - _FINEST * 3 // 2
+            for y in range(max(top, 0), min(top + _FINEST, len(labels))):
+                share = np.float32((y - top + 0.5) / _FINEST)
                 above, below = wide[index, 1 - row % 2], wide[index, row % 2]
                 for x in range(width):
                     belief = above[x] + share * (below[x] - above[x])

@@ -18,6 +18,9 @@ WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11, -1.5]
 BIAS = -27.8
 _AMPLE_BLOCKS = 100  # beyond this, a class's size is no further evidence
 _SOFTENING = 10.0  # nats; larger leads count by their logarithm
+_BORDER_PRIOR = 0.3  # blocks of imagined border, on which the lead is the class's mean lead
+# These keep ratios and logarithms finite for classes that are all but equal.
+_LEAST_VARIANCE, _LEAST_SEPARATION, _LEAST_LEAD = 0.01, 0.1, 0.5
 
 
 def log_odds(blocks: Blocks, partition: Partition) -> Floats:
@@ -40,22 +43,22 @@ def pair_statistics(blocks: Blocks, partition: Partition) -> Floats:
     )
     leads = np.arcsinh((tree_leads + pixel_leads) / _SOFTENING)
     mean = averaging @ leads.T
-    spread = np.sqrt(_mutual(averaging @ (leads**2).T - mean**2) + 0.01)
+    spread = np.sqrt(_mutual(averaging @ (leads**2).T - mean**2) + _LEAST_VARIANCE)
 
     nearby = blocks.smooth(members)
     border = members @ nearby.T
     contact = border / border.sum(axis=1, keepdims=True)
-    lead_at_border = (members @ (nearby * leads).T + 0.3 * mean) / (border + 0.3)
+    border_lead = (members @ (nearby * leads).T + _BORDER_PRIOR * mean) / (border + _BORDER_PRIOR)
     statistics = {
         "divergence of the trees": np.log1p(_mutual(averaging @ tree_leads.T)),
         "divergence of the pixels": np.log1p(_mutual(averaging @ pixel_leads.T)),
-        "separation": np.log(_mutual(mean) / spread + 0.1),
+        "separation": np.log(_mutual(mean) / spread + _LEAST_SEPARATION),
         "size": np.log(np.maximum.outer(sizes, sizes).clip(max=_AMPLE_BLOCKS)),
         "contact": np.maximum(contact, contact.T),
         "compactness": np.minimum.outer(contact.diagonal(), contact.diagonal()),
-        "abruptness": (lead_at_border + lead_at_border.T) / (_mutual(mean) + 0.5),
+        "abruptness": (border_lead + border_lead.T) / (_mutual(mean) + _LEAST_LEAD),
         "touching": border > 0,
-        "colour": np.full(border.shape, len(blocks.trees[0]) > len(SUBBANDS)),
+        "colour": np.full(border.shape, len(blocks.trees) > len(SUBBANDS)),
     }
     return np.stack(list(statistics.values()), axis=-1)
 

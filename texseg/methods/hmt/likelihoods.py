@@ -25,11 +25,13 @@ def pixel_tables(counts: Floats) -> Floats:
 def tree_likelihoods(part: Decomposition, models: Floats, depth: int) -> list[Floats]:
     """`(model, y, x)` for the squares of the first `depth` levels."""
     rows, columns = part.cover.shape
-    grids = [np.empty((len(models), rows << j, columns << j), np.float32) for j in range(depth)]
+    grids: list[Floats] = [
+        np.empty((len(models), rows << j, columns << j), np.float32) for j in range(depth)
+    ]
     for index, model in enumerate(models):
         for level, nodes in enumerate(hmt.log_likelihoods(part.trees, model, depth)):
             grids[level][index] = to_grid(nodes.sum(axis=0), level, rows)
-    return list(grids)
+    return grids
 
 
 def joint_likelihoods(

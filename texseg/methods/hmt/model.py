@@ -12,7 +12,7 @@ from texseg.methods.maps import pixel_maps
 from texseg.models import novelty
 from texseg.models.components import FILL_REACH, Components
 from texseg.models.patterns import STEPS
-from texseg.transforms.dwt import BLOCK
+from texseg.transforms.dwt import BLOCK, whole_blocks
 
 MEMO = "hmt"  # holds the fit's ranges, which identify it, and the decomposition
 Fusion = Literal["fixed", "original", "adaptive"]
@@ -44,7 +44,7 @@ class Model(MethodModel):
     @property
     def halo(self) -> int:
         reach = max(fusion.REACH, context.REACH, novelty.REACH) + max(STEPS) + FILL_REACH
-        return -(-reach // BLOCK) * BLOCK
+        return whole_blocks(reach)
 
     @property
     def alignment(self) -> int:

@@ -6,15 +6,13 @@ import numpy as np
 
 from texseg.arrays import Floats, Integers, Mask
 from texseg.methods.hmt import fusion
-from texseg.methods.hmt.blocks import Blocks
+from texseg.methods.hmt.blocks import ABOVE, BELOW, LEFT, RIGHT, Blocks
 from texseg.methods.hmt.likelihoods import pixel_tables
 from texseg.models import hmt
 
 _MIN_CORE = 4  # a class with fewer core blocks is trained on all of its blocks
 _RETRAIN_SHARE = 0.5  # a tree is retrained once this share of its blocks has changed
-_ITERATIONS = 2
-_TRAINING_TREES = 48
-_SIDES = [1, 3, 5, 7]  # of a 3 × 3 neighbourhood in reading order
+_ITERATIONS, _TRAINING_TREES = 2, 48  # few, since each tree starts from the one before
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +51,8 @@ class Partition:
 def pixel_likelihoods(blocks: Blocks, samples: Mask) -> Floats:
     """`(class, block)`, under the densities of values and patterns in each class's `samples`."""
     flat = blocks.histograms.reshape(len(blocks), -1)
-    counts = (samples.astype(np.float32) @ flat).reshape(len(samples), *blocks.histograms.shape[1:])
-    return pixel_tables(counts).reshape(len(samples), -1) @ flat.T
+    counts = np.stack([blocks.count(np.flatnonzero(sample)) for sample in samples])
+    return (flat @ pixel_tables(counts).reshape(len(samples), -1).T).T
 
 
 def retrain(blocks: Blocks, labels: Integers, before: Partition) -> Partition:
@@ -79,7 +77,7 @@ def relabel(blocks: Blocks, partition: Partition, allowed: Integers) -> Integers
 
 def in_core(blocks: Blocks, labels: Integers) -> Mask:
     """Whether each block has the label of the four beside it."""
-    core: Mask = (labels[blocks.around[_SIDES]] == labels).all(axis=0)
+    core: Mask = (labels[blocks.around[[ABOVE, LEFT, RIGHT, BELOW]]] == labels).all(axis=0)
     return core
 
 

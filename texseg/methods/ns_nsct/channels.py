@@ -13,7 +13,8 @@ from texseg.models.novelty import describe
 from texseg.transforms import colour, nsct
 from texseg.transforms.dwt import BLOCK, pad_to_blocks
 
-BANK = nsct.Bank((0, 1, 3), "9-7", "pkva")
+TEXTURES = 2  # the last channels
+_BANK = nsct.Bank((0, 1, 3), "9-7", "pkva")
 _FINEST = tuple(range(4, 12))  # the eight directions of the finest scale
 _LIGHTNESS = 100.0  # the range of CIE L, to which all other channels are scaled
 
@@ -34,7 +35,7 @@ class Channels(NamedTuple):
 
 def reach() -> int:
     """How far the local means depend on the image."""
-    return FILL_REACH + nsct.support(BANK) + 2 * neutrosophic.RADIUS
+    return FILL_REACH + nsct.support(_BANK) + 2 * neutrosophic.RADIUS
 
 
 def extract(window: Window, components: Components, as_published: bool) -> Channels:
@@ -47,9 +48,9 @@ def extract(window: Window, components: Components, as_published: bool) -> Chann
         colours, grey = planes * (_LIGHTNESS / FULL_SCALE), planes[0]
     grey = grey * (_LIGHTNESS / FULL_SCALE)
     if as_published:  # SBL31 and SBL32, with their signs
-        texture = nsct.forward(grey, BANK, only=_FINEST[:2])
+        texture = nsct.forward(grey, _BANK, only=_FINEST[:TEXTURES])
     else:
-        bands = nsct.forward(grey, BANK, only=_FINEST)
-        texture = np.abs(bands, out=bands).reshape(2, -1, *grey.shape).sum(axis=1)
+        bands = nsct.forward(grey, _BANK, only=_FINEST)
+        texture = np.abs(bands, out=bands).reshape(TEXTURES, -1, *grey.shape).sum(axis=1)
     raw = np.concatenate([colours, neutrosophic.local_means(texture)])
     return Channels(raw, neutrosophic.local_means(raw), descriptions)

@@ -8,7 +8,7 @@ from texseg.arrays import Array, Floats, Mask
 from texseg.clustering.kmeans import inertia, kmeans, lloyd, nearest_centre, seed_centres
 from texseg.clustering.validity import xie_beni
 from texseg.methods.base import Window
-from texseg.methods.ns_nsct.channels import Channels, extract
+from texseg.methods.ns_nsct.channels import TEXTURES, Channels, extract
 from texseg.methods.ns_nsct.model import MEMO, Model
 from texseg.methods.ns_nsct.reduction import learn_thresholds
 from texseg.models.components import fit_common_scale, fit_components
@@ -19,16 +19,17 @@ from texseg.transforms.dwt import BLOCK, pad_to_blocks
 from texseg.transforms.intensity import probe_pixels
 
 _COUNTS = (2, 10)  # the index is undefined for 1, and tends to 0 as the count nears the pixels'
-_CRITERIA = ("Xie-Beni index over √count (lowest wins)", "Xie-Beni index (lowest wins)")
-_POINTS = 4096
+_POINTS = 4096  # about as many pixels are clustered
 _ITERATIONS = 20
+_FIRST_STARTS = 3  # for the first count, which has no count before it to start from
 _RESOLUTION = 1024  # steps in T; closer values differ by rounding alone
 _LEAST_SPAN = 1.0  # of a channel, where lightness runs to 100
 _LEAST_CHROMA_SPAN = 15.0  # so that the chroma noise of a grey picture is not stretched
-_POOLING = 2
-_TAUGHT_POOLING = 8
+_POOLING, _TAUGHT_POOLING = 2, 8  # radii in pixels
 _TAUGHT_CENTRES = 8  # for each class
 _KNOWN_KINDS = 8  # clusters of pixels are not textures, so novelty has clusters of its own
+_KIND_ITERATIONS = 8
+_MIN_COVER = 0.5  # a block with fewer valid pixels is mostly filling
 _KIND_BLOCKS = 40  # at least, for each of those on average
 _KIND_TIGHTNESS = 1.2  # some of them mix textures, which makes their ellipsoids too wide
 
@@ -55,11 +56,13 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         kinds = [_descriptions(channels, masks, 0) for masks in examples]
     else:
         found, curve = _search(_points(trues, valid), settings.class_range(_COUNTS), rng)
+        criterion = "Xie-Beni index (lowest wins)"
         if not published:  # the bare index nearly always prefers two classes
+            criterion = "Xie-Beni index over √count (lowest wins)"
             curve[:, 1] /= np.sqrt(curve[:, 0])
         centres = found[int(curve[:, 1].argmin()) if len(curve) else 0]
-        groups, criterion = list(centres[:, None]), _CRITERIA[published]
-        kinds = _split(_descriptions(channels, valid, 0.5), rng)
+        groups = list(centres[:, None])
+        kinds = _split_kinds(_descriptions(channels, valid, _MIN_COVER), rng)
     return Model(
         n_classes=len(groups),
         curve=curve,
@@ -86,7 +89,7 @@ def _spans(sample: Sequence[Channels], valid: Sequence[Mask], guard_chroma: bool
     high = np.max([means.max(axis=(1, 2)) for means in used], axis=0)
     least = np.full(len(low), _LEAST_SPAN)
     if guard_chroma:
-        least[1:-2] = _LEAST_CHROMA_SPAN
+        least[1:-TEXTURES] = _LEAST_CHROMA_SPAN
     return np.column_stack([low, np.maximum(high, low + least)])
 
 
@@ -104,7 +107,7 @@ def _search(
     """
     found: list[Floats] = []
     for count in range(min(max(counts[0], 2), counts[1]), counts[1] + 1):
-        starts = [seed_centres(points, count, rng) for _ in range(1 if found else 3)]
+        starts = [seed_centres(points, count, rng) for _ in range(1 if found else _FIRST_STARTS)]
         if found and len(starts[0]) < count:
             break
         if found:
@@ -136,8 +139,8 @@ def _descriptions(sample: Sequence[Channels], masks: Sequence[Mask], share: floa
     return np.hstack([channels.descriptions[:, cover > least] for channels, cover in pairs])
 
 
-def _split(descriptions: Floats, rng: np.random.Generator) -> list[Array]:
+def _split_kinds(descriptions: Floats, rng: np.random.Generator) -> list[Array]:
     count = int(np.clip(descriptions.shape[1] // _KIND_BLOCKS, 1, _KNOWN_KINDS))
-    centres = kmeans(descriptions.T, count, rng, starts=1, iterations=8)
+    centres = kmeans(descriptions.T, count, rng, starts=1, iterations=_KIND_ITERATIONS)
     nearest = nearest_centre(descriptions, centres)
     return [descriptions[:, nearest == kind] for kind in np.unique(nearest)]

@@ -14,9 +14,10 @@ from texseg.methods.ns_nsct.reduction import true_subset
 from texseg.models import neutrosophic, novelty
 from texseg.models.components import FILL_REACH, Components
 from texseg.models.grid import window_means
-from texseg.transforms.dwt import BLOCK
+from texseg.transforms.dwt import BLOCK, whole_blocks
 
 MEMO = "ns-nsct"  # holds the fit's spans, which identify it, then T and the descriptions
+_TINY = 1e-12  # keeps the ratio of two distances finite
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,7 +49,7 @@ class Model(MethodModel):
     @property
     def halo(self) -> int:
         labels = reach() + len(self.etas) * neutrosophic.RADIUS + self.pooling
-        return -(-max(labels, FILL_REACH + novelty.REACH) // BLOCK) * BLOCK
+        return whole_blocks(max(labels, FILL_REACH + novelty.REACH))
 
     @property
     def alignment(self) -> int:
@@ -70,7 +71,7 @@ class Model(MethodModel):
         for number in range(1, self.n_classes + 1):
             _distance_to_nearest(true, self.centres[self.owners == number], distance)
             _rank(window_means(distance, self.pooling), number, labels, best, second)
-        return labels, 1 - best / (second + 1e-12)
+        return labels, 1 - best / (second + _TINY)
 
 
 @kernel
