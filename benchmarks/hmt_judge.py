@@ -2,8 +2,9 @@
 
     python benchmarks/hmt_judge.py GREY_TEXTURES COLOUR_TEXTURES
 
-The search is run with the truth choosing each merger. Every pair of classes that it meets on the
-way is an example for a logistic regression.
+The search is run with the truth in place of the judge: of the pairs that are one texture, the least
+separated is joined. Every pair of classes that it meets on the way is an example for a logistic
+regression. The result does not depend on the weights that the judge has now.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from texseg import mosaics
 from texseg.arrays import Array
@@ -24,19 +26,20 @@ from texseg.models.grid import block_means
 
 EVEN_SHARE = 0.6  # of a folder's textures; the rest are too uneven to be one class
 SAME_WEIGHT = 0.6  # a wrong merger cannot be undone, so pairs that differ count for more
+EVIDENCE = 30  # the weight of the examples against the penalty on large weights
+PATCH = 64  # the side of the squares between which unevenness is measured
 MIXED_SHARE = 0.3  # a class with this much of a second texture is a border, and may join either
 # How many samples, their windows, a window's side, and the most textures in a window and a sample.
 KINDS = [(200, 1, 256, 5, 5), (24, 1, 512, 8, 8), (3, 1, 1024, 6, 6), (6, 20, 256, 3, 8)]
 
 
 def unevenness(texture: Array) -> float:
-    """How much brightness and contrast vary between patches of 64 pixels."""
-    grey = np.atleast_3d(texture).mean(axis=2)[
-        : len(texture) // 64 * 64, : len(texture.swapaxes(0, 1)) // 64 * 64
-    ]
+    """How much brightness and contrast vary between patches."""
+    height, width = (size - size % PATCH for size in texture.shape[:2])
+    grey = np.atleast_3d(texture).mean(axis=2)[:height, :width]
     slopes = np.abs(np.gradient(grey))
-    drift = np.log(block_means(slopes, 64) + 0.5).std(axis=(1, 2)).mean()
-    return float(block_means(grey, 64).std() / grey.std() + 2 * drift)
+    drift = np.log(block_means(slopes, PATCH) + 0.5).std(axis=(1, 2)).mean()
+    return float(block_means(grey, PATCH).std() / grey.std() + 2 * drift)
 
 
 def even_textures(folder: Path) -> list[Array]:
@@ -81,10 +84,12 @@ def examples(sample: list[Window], rng: np.random.Generator) -> Iterator[tuple[A
         holds = areas[:, areas.argmax(axis=1)] >= MIXED_SHARE * areas.max(axis=1, keepdims=True)
         differ = ~(holds | holds.T)
         pairs = np.triu_indices(len(partition), 1)
-        yield judge.pair_statistics(blocks, partition)[pairs], differ[pairs]
+        statistics = judge.pair_statistics(blocks, partition)
+        yield np.column_stack([statistics[name][pairs] for name in judge.WEIGHTS]), differ[pairs]
         if differ[pairs].all():
             return
-        odds = np.where(differ, np.inf, judge.log_odds(blocks, partition))
+        odds = np.where(differ, np.inf, statistics["separation"])
+        np.fill_diagonal(odds, np.inf)
         partition = classes.join_closest(blocks, partition, odds, 1)
 
 
@@ -100,10 +105,12 @@ def main() -> None:
     ]
     statistics, differ = map(np.concatenate, zip(*steps, strict=True))
     weights = np.concatenate([np.where(d, 1, SAME_WEIGHT) / np.sqrt(len(d)) for _, d in steps])
-    fitted = LogisticRegression(max_iter=1000).fit(statistics, differ, weights)
-    print("WEIGHTS =", fitted.coef_[0].astype(float).round(2).tolist())
+    fitted = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+    fitted.fit(statistics.astype(float), differ, EVIDENCE * weights)
+    print("WEIGHTS =", dict(zip(judge.WEIGHTS, fitted.coef_[0].round(2).tolist(), strict=True)))
     print(f"BIAS = {fitted.intercept_[0]:.2f}")
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

@@ -11,11 +11,19 @@ from texseg.methods.hmt.blocks import Blocks
 from texseg.methods.hmt.partition import Partition
 from texseg.transforms.dwt import SUBBANDS
 
-# A logistic model of `pair_statistics`. benchmarks/hmt_judge.py fits such weights, but its result
-# varies with the search and the mosaics. These are the fit that counted best in whole runs, with
-# the bias and the last weight set by trial.
-WEIGHTS = [1.28, 0.96, 1.73, 0.89, -14.0, 11.33, 3.16, 2.11, -1.5]
-BIAS = -27.8
+# A logistic model of `pair_statistics`, as benchmarks/hmt_judge.py prints it.
+WEIGHTS = {
+    "divergence of the trees": 1.55,
+    "divergence of the pixels": 0.77,
+    "separation": 1.44,
+    "size": 1.22,
+    "contact": -18.58,
+    "compactness": 5.64,
+    "abruptness": 2.58,
+    "touching": 1.4,
+    "colour": -2.7,
+}
+BIAS = -22.16
 _AMPLE_BLOCKS = 100  # beyond this, a class's size is no further evidence
 _SOFTENING = 10.0  # nats; larger leads count by their logarithm
 _BORDER_PRIOR = 0.3  # blocks of imagined border, on which the lead is the class's mean lead
@@ -25,13 +33,14 @@ _LEAST_VARIANCE, _LEAST_SEPARATION, _LEAST_LEAD = 0.01, 0.1, 0.5
 
 def log_odds(blocks: Blocks, partition: Partition) -> Floats:
     """`(class, class)`, the log-odds that two classes differ. Infinite on the diagonal."""
-    odds: Floats = pair_statistics(blocks, partition) @ WEIGHTS + BIAS
+    statistics = pair_statistics(blocks, partition)
+    odds: Floats = BIAS + np.sum([WEIGHTS[name] * statistics[name] for name in WEIGHTS], axis=0)
     np.fill_diagonal(odds, np.inf)
     return odds
 
 
-def pair_statistics(blocks: Blocks, partition: Partition) -> Floats:
-    """`(class, class, statistic)`, symmetric in the two classes."""
+def pair_statistics(blocks: Blocks, partition: Partition) -> dict[str, Floats]:
+    """Each statistic as `(class, class)`, symmetric in the two classes."""
     sizes = partition.samples.sum(axis=1, dtype=np.float32)
     averaging = partition.samples / sizes[:, None]
     members = (partition.labels == np.arange(len(partition))[:, None]).astype(np.float32)
@@ -49,7 +58,7 @@ def pair_statistics(blocks: Blocks, partition: Partition) -> Floats:
     border = members @ nearby.T
     contact = border / border.sum(axis=1, keepdims=True)
     border_lead = (members @ (nearby * leads).T + _BORDER_PRIOR * mean) / (border + _BORDER_PRIOR)
-    statistics = {
+    return {
         "divergence of the trees": np.log1p(_mutual(averaging @ tree_leads.T)),
         "divergence of the pixels": np.log1p(_mutual(averaging @ pixel_leads.T)),
         "separation": np.log(_mutual(mean) / spread + _LEAST_SEPARATION),
@@ -57,10 +66,9 @@ def pair_statistics(blocks: Blocks, partition: Partition) -> Floats:
         "contact": np.maximum(contact, contact.T),
         "compactness": np.minimum.outer(contact.diagonal(), contact.diagonal()),
         "abruptness": (border_lead + border_lead.T) / (_mutual(mean) + _LEAST_LEAD),
-        "touching": border > 0,
-        "colour": np.full(border.shape, len(blocks.trees) > len(SUBBANDS)),
+        "touching": np.sign(border),
+        "colour": np.full(border.shape, len(blocks.trees) > len(SUBBANDS), np.float32),
     }
-    return np.stack(list(statistics.values()), axis=-1)
 
 
 def _mutual(one_way: Floats) -> Floats:
