@@ -44,10 +44,11 @@ def region_scores(labels: Array, labelled: Mask, truth: Array, scored: Mask) -> 
 
 def _connected(classes: Array, present: Mask, beside: Integers) -> Integers:
     """The region of each run, from 1, or 0 where it is not `present`."""
-    own = np.arange(len(classes), dtype=np.int32)
-    links = np.where((classes[beside] == classes) & present[beside] & present, beside, own)
-    edges = np.ones(links.size), links.T.ravel(), len(links) * np.arange(len(own) + 1)
-    _, regions = connected_components(sparse.csr_array(edges, (len(own), len(own))), directed=False)
+    linked = ((classes[beside] == classes) & present[beside] & present).T
+    ends = np.concatenate([[0], linked.sum(axis=1)]).cumsum(dtype=np.int32)
+    edges = np.ones(ends[-1]), beside.T[linked], ends
+    graph = sparse.csr_array(edges, (len(classes), len(classes)))
+    _, regions = connected_components(graph, directed=False)
     return np.where(present, regions + 1, 0)
 
 
