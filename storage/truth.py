@@ -13,7 +13,7 @@ from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.metrics.overlap import class_numbers, colour_codes
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers import Location
+from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.appearance import in_colour, upright, with_bands
 from texseg.storage.readers.finding import locate
 from texseg.storage.readers.formats import EXTENSIONS, list_series
@@ -73,22 +73,27 @@ class TruthFolder:
 
 
 @contextmanager
-def open_truth(path: Place) -> Iterator[Truth]:
-    """Open a truth file. Images are read by window, so they may be of any size."""
-    location = _location(path)
+def open_truth(file: Place | ImageFile) -> Iterator[Truth]:
+    """Open a truth file. Images are read by window, so they may be of any size.
+
+    An `ImageFile` spares it a search of the folder for sidecars.
+    """
+    location = file.location if isinstance(file, ImageFile) else _location(file)
     if _extension(location.name) in _LOSSY:
         raise TexsegError(
             f"{location} is a JPEG, whose compression changes class numbers; save the map as PNG"
         )
     with ExitStack() as stack:
         with location.blamed():
-            is_mat = _extension(location.name) == "mat"
-            truth = _open_bsds(location) if is_mat else _open_image(location, stack)
+            if _extension(location.name) == "mat":
+                truth = _open_bsds(location)
+            else:
+                truth = _open_image(file if isinstance(file, ImageFile) else locate(file), stack)
         yield truth
 
 
-def _open_image(location: Location, stack: ExitStack) -> Truth:
-    stored = list_series(locate(location), stack)[0].open(0)
+def _open_image(file: ImageFile, stack: ExitStack) -> Truth:
+    location, stored = file.location, list_series(file, stack)[0].open(0)
     if stored.palette is not None and not _is_grey_scale(stored.palette):
         stored = replace(stored, palette=None)  # the indices are the class numbers
     source = upright(with_bands(in_colour(stored), ReadSettings(), location), stored.orientation)

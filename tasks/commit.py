@@ -110,7 +110,7 @@ def scores_and_notes(
         from texseg.tasks.truth import score
 
         try:
-            scores = score(labels, info, truth.location, settings.ignore, settings.regrids)
+            scores = score(labels, info, truth, settings.ignore, settings.regrids)
         except StoreError:
             raise
         except TexsegError as error:

@@ -174,9 +174,9 @@ def _values_in(place: Location) -> set[int]:
     from texseg.storage.truth import open_truth
 
     values: set[int] = set()
-    with open_source(locate(place)) as source:
+    with open_source(file := locate(place)) as source:
         in_colour = len(source.info.bands) == 3
-    with open_truth(place) as truth:
+    with open_truth(file) as truth:
         for top in range(0, truth.shape[0], CHUNK):
             band = np.ma.filled(truth.read(slice(top, top + CHUNK))[0], 0)
             values |= set(np.unique(band[band != 0]).tolist())

@@ -10,7 +10,7 @@ from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.metrics import MAX_WHOLE_PIXELS, Overlap, class_scores, evaluate
 from texseg.storage.arrays import ChunkedArray
-from texseg.storage.readers import ImageInfo, Location
+from texseg.storage.readers import ImageFile, ImageInfo, Location
 from texseg.storage.truth import Truth, open_truth
 from texseg.tasks.tiling import CHUNK
 
@@ -50,7 +50,7 @@ def on_grid(
 
 
 def score(
-    labels: ChunkedArray, info: ImageInfo, place: Location, ignore: int | None, regridded: bool
+    labels: ChunkedArray, info: ImageInfo, file: ImageFile, ignore: int | None, regridded: bool
 ) -> dict[str, float]:
     """Every score of a small map; of a large one, those of the overlap table, block by block."""
     first = tuple(slice(0, 1) for _ in info.planes)
@@ -59,8 +59,8 @@ def score(
         block = labels.read((*first, rows, columns))
         return block.reshape(block.shape[-2:])
 
-    with open_truth(place) as truth:
-        read = on_grid(truth, info, place, regridded)
+    with open_truth(file) as truth:
+        read = on_grid(truth, info, file.location, regridded)
         if info.height * info.width <= MAX_WHOLE_PIXELS:
             whole = slice(0, info.height), slice(0, info.width)
             return evaluate(found(*whole), read(*whole), ignore=ignore, unlabelled=0)
