@@ -15,6 +15,7 @@ import numpy as np
 from numcodecs import Zstd
 
 from texseg.arrays import Array
+from texseg.errors import TexsegError
 from texseg.storage.bucket import Bucket
 
 _LEVEL = 1
@@ -77,7 +78,13 @@ class ChunkedArray:
         values = np.empty([span.stop - span.start for span in region], self.dtype)
         chunk = np.empty(self.chunks, self._little_endian)
         for key, inside, outside in self._chunks(region):
-            _CODEC.decode(self.bucket.get(key), chunk)
+            content = self.bucket.get(key)
+            try:
+                _CODEC.decode(content, chunk)
+            except (RuntimeError, ValueError):
+                raise TexsegError(
+                    f"{self.bucket.uri}/{key} is damaged; restore it from a copy"
+                ) from None
             values[outside] = chunk[inside]
         return values
 

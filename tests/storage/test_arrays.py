@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import pytest
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
+from texseg.errors import TexsegError
 from texseg.storage.arrays import ChunkedArray, to_json
 from texseg.storage.bucket import Bucket
 
@@ -23,6 +25,15 @@ def test_zarr_reads_what_is_written(tmp_path_factory, shape, chunk, dtype):
     assert np.array_equal(zarr.open_array(folder / "a", mode="r")[:], values)
     window = tuple(slice(size // 3, size) for size in shape)
     assert np.array_equal(ChunkedArray.open(array.bucket, "a").read(window), values[window])
+
+
+def test_a_damaged_chunk_is_named(tmp_path):
+    array = ChunkedArray(Bucket.at(tmp_path), "a", ("x",), (99,), (99,), "uint8")
+    array.write((), np.arange(99))
+    chunk = tmp_path / "a" / "c.0"
+    chunk.write_bytes(chunk.read_bytes()[:-9])
+    with pytest.raises(TexsegError, match=r"a/c\.0 is damaged"):
+        array.read(())
 
 
 def test_attributes_are_strict_json():
