@@ -35,13 +35,27 @@ def lloyd(points: Floats, centres: Floats, iterations: int) -> Floats:
     nearest = np.empty(len(points), np.int32)
     for _ in range(iterations):
         assign(columns, centres, nearest)
-        counts = np.bincount(nearest, minlength=len(centres))[:, None]
-        sums = np.stack([np.bincount(nearest, column, len(centres)) for column in columns], axis=1)
-        moved = np.where(counts > 0, sums / np.maximum(counts, 1), centres).astype(np.float32)
-        if np.array_equal(moved, centres):
+        if not _move_centres(columns, nearest, centres):
             break
-        centres = moved
     return centres
+
+
+@kernel
+def _move_centres(columns: Floats, nearest: Integers, centres: Floats) -> bool:
+    """Move each centre to the mean of its points, and say whether any moved."""
+    sums, counts = np.zeros(centres.shape), np.zeros(len(centres), np.int64)
+    for i in range(len(nearest)):
+        k = np.uintp(nearest[i])
+        counts[k] += 1
+        for d in range(len(columns)):
+            sums[k, d] += columns[d, i]
+    moved = False
+    for k in range(len(centres)):
+        for d in range(len(columns) if counts[k] else 0):
+            mean = np.float32(sums[k, d] / counts[k])
+            moved |= mean != centres[k, d]
+            centres[k, d] = mean
+    return moved
 
 
 def nearest_centre(columns: Floats, centres: Floats) -> Integers:

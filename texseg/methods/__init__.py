@@ -28,7 +28,9 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> MethodModel:
 
     The sample holds at least one window. If no pixel of it is valid, the model has one class.
     """
-    model: MethodModel = _module(settings.method).fit(sample, settings)
+    blank = Window(np.zeros((len(sample[0].pixels), 1, 1)), np.ones((1, 1), bool))
+    with_data = [window for window in sample if window.valid.any()] or [blank]
+    model: MethodModel = _module(settings.method).fit(with_data, settings)
     return model
 
 

@@ -53,8 +53,6 @@ class Channels:
 
 def fit_channels(sample: Sequence[Window], rng: np.random.Generator) -> Channels:
     values = probe_pixels([(window.pixels, window.valid) for window in sample])
-    if not values.size:
-        values = np.zeros((len(values), 1))
     ranges = np.array([value_range(band) for band in values]).T
     spans = np.diff(ranges, axis=0)[0]
     if len(values) == 3 and np.ptp(ranges) <= _UNLIKE_RANGES * spans.min():

@@ -30,7 +30,6 @@ _RESCUES = 30  # attempts to give every class that was asked for some ground
 def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     """Learn the classes of the sample; those of its marks, if it has any."""
     rng = np.random.default_rng(settings.seed)
-    sample = [window for window in sample if window.valid.any()] or [_blank(sample[0])]
     sheet = Sheet(sample, Controls.of(settings), rng)
     limits = settings.class_range((1, MAX_CLASSES))
     if any(window.marks is not None and window.marks[window.valid].any() for window in sample):
@@ -69,10 +68,6 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         axes=norms.axes,
         limits=norms.limits,
     )
-
-
-def _blank(window: Window) -> Window:
-    return Window(np.zeros((len(window.pixels), 1, 1)), np.ones((1, 1), bool))
 
 
 def _find(

@@ -37,7 +37,6 @@ _KIND_TIGHTNESS = 1.2  # some of them mix textures, which makes their ellipsoids
 def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     """Learn the classes of `sample`, from its marks if it has any."""
     rng, published = np.random.default_rng(settings.seed), settings.as_published
-    sample = [window for window in sample if window.valid.any()] or [_blank(sample[0])]
     images, valid = [(w.pixels, w.valid) for w in sample], [w.valid for w in sample]
     is_colour = len(sample[0].pixels) == 3
     components = fit_common_scale(images) if is_colour else fit_components(images)
@@ -76,10 +75,6 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         pooling=0 if published else _TAUGHT_POOLING if taught else _POOLING,
         ellipsoids=learn_ellipsoids(kinds) * (1 if taught else _KIND_TIGHTNESS),
     )
-
-
-def _blank(window: Window) -> Window:
-    return Window(np.zeros((len(window.pixels), 1, 1)), np.ones((1, 1), bool))
 
 
 def _spans(sample: Sequence[Channels], valid: Sequence[Mask], guard_chroma: bool) -> Floats:
