@@ -23,7 +23,7 @@ from texseg.metrics import evaluate
 from texseg.settings import MethodSettings
 from texseg.storage.readers import ImageInfo, Location, open_source
 from texseg.storage.readers.finding import Finder
-from texseg.storage.truth import TruthFolder, open_truth
+from texseg.storage.readers.truth import TruthFolder, open_truth
 from texseg.tasks.tiling import Grid, Tile
 
 DECIMALS = {"CO": 1, "CS": 1, "count": 0, "ARI": 1, "covering": 3, "PRI": 3, "VI": 2}

@@ -75,8 +75,8 @@ def fit(folder: Path, sizes: list[int], options: list[object], side: int) -> Non
 def scheduler(counts: list[int]) -> None:
     """The CPU that a task costs the driver and the scheduler, which share a process here."""
     from texseg.settings import ClusterSettings
-    from texseg.tasks.cluster import open_cluster
-    from texseg.tasks.engine import Call, Engine
+    from texseg.tasks.cluster.engine import Call, Engine
+    from texseg.tasks.cluster.places import open_cluster
 
     with open_cluster(ClusterSettings(workers=2)) as cluster:
         for count in counts:

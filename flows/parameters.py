@@ -7,7 +7,7 @@ from typing import Any
 
 from texseg.settings import RunSettings
 from texseg.storage.readers import Location
-from texseg.tasks.inheritance import PLACES
+from texseg.tasks.planning.inheritance import PLACES
 
 SECRETS = "TEXSEG_SECRETS"  # the variable in which `serve` hands them to its runs
 

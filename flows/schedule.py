@@ -25,13 +25,13 @@ from texseg.flows.parameters import SECRETS, hide
 from texseg.flows.server import HOST, local_server, vacant_port
 from texseg.flows.tracked import check_api, has_api, segment_flow
 from texseg.settings import RunSettings
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import is_store
-from texseg.storage.prometheus import served
 from texseg.storage.readers import Location
-from texseg.storage.status import read_status
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import is_store
+from texseg.storage.store.prometheus import served
+from texseg.storage.store.status import read_status
 from texseg.tasks.job import digest
-from texseg.tasks.plan import NoImages, make_plan
+from texseg.tasks.planning.plan import NoImages, make_plan
 from texseg.tasks.progress import Watcher
 
 _METRICS_PORT = 9464

@@ -1,1 +1,1 @@
-"""Image readers, the Zarr store and exports."""
+"""Files: `readers` for images, the Zarr `store`, `exports`, the `report`, and a saved `model`."""

@@ -17,9 +17,9 @@ from texseg.errors import TexsegError
 from texseg.legend import ClassEntry, Legend
 from texseg.methods.base import MethodModel
 from texseg.settings import MethodSettings, values_of
-from texseg.storage.bucket import Bucket
 from texseg.storage.imagery import Imagery, length_text
 from texseg.storage.readers import Location
+from texseg.storage.store.bucket import Bucket
 
 FORMAT = 1
 PATCH = 64  # the side of a sample patch

@@ -8,15 +8,15 @@ from typing import Any
 from texseg import __version__
 from texseg.errors import TexsegError
 from texseg.settings import ImageSettings, RunSettings
-from texseg.storage.arrays import ChunkedArray, read_group, write_group
-from texseg.storage.bucket import Bucket, StoreError
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, ImageInfo
 from texseg.storage.readers.finding import has_changed
-from texseg.storage.schema import ResultGroup
-from texseg.tasks.inheritance import remembered
+from texseg.storage.store.arrays import ChunkedArray, read_group, write_group
+from texseg.storage.store.bucket import Bucket, StoreError
+from texseg.storage.store.schema import ResultGroup
 from texseg.tasks.job import Job, RunContext, truth_version
 from texseg.tasks.measure import Tally, Timings, describe
+from texseg.tasks.planning.inheritance import remembered
 from texseg.tasks.sources import series_in
 
 SETTLE_SECONDS = 1.5  # a file changed more lately than this is watched for the rest of the time

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from texseg.errors import TexsegError
-from texseg.storage.bucket import Bucket
 from texseg.storage.exports import areas
 from texseg.storage.exports.paths import file_stems, plane_suffix, staged
 from texseg.storage.exports.result import Result
-from texseg.storage.journal import read_state
 from texseg.storage.readers import Location
 from texseg.storage.readers.finding import Finder
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import read_state
 from texseg.tasks.discover import Input, is_chosen
 from texseg.tasks.progress import Watcher
 

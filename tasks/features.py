@@ -4,7 +4,7 @@ import numpy as np
 
 from texseg.methods.hmt import features as hmt
 from texseg.storage.readers import Source
-from texseg.storage.schema import Coordinates, ResultGroup
+from texseg.storage.store.schema import Coordinates, ResultGroup
 from texseg.tasks.tiling import Tile
 from texseg.transforms import nsct
 from texseg.transforms.fill import mirror_fill

@@ -45,7 +45,7 @@ def survey_stack(source: Source, seed: int, parts: Sequence[SurveyPart]) -> list
 def sample_stack(
     source: Source, seed: int, surveys: Sequence[sampling.Survey] = ()
 ) -> list[Window]:
-    """The sample for one model of all the planes of an image, from its `surveys` if they are done."""
+    """The sample for one model of all the planes of an image. Its `surveys` may be done already."""
     rasters = _rasters(source)
     if surveys := surveys or survey_stack(source, seed, survey_parts(source.info)):
         return sampling.read_sample(rasters, sampling.merge_surveys(surveys))

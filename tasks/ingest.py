@@ -6,7 +6,7 @@ from texseg.activities import activity
 from texseg.methods.base import Window
 from texseg.storage.readers import Source
 from texseg.storage.readers.stored import Plane
-from texseg.storage.schema import ResultGroup
+from texseg.storage.store.schema import ResultGroup
 from texseg.tasks.tiling import Tile
 
 

@@ -6,9 +6,9 @@ from hashlib import blake2b
 from typing import Any
 
 from texseg.settings import RunSettings
-from texseg.storage.bucket import Bucket
 from texseg.storage.readers import ImageFile
-from texseg.storage.writer import WORK
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.writer import WORK
 
 
 @dataclass(frozen=True, slots=True)

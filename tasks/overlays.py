@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from texseg.storage.bucket import Bucket
 from texseg.storage.exports.display import Stretch, overlaid, palette
 from texseg.storage.exports.result import Result
-from texseg.storage.journal import Record
 from texseg.storage.report import pictures
-from texseg.tasks.engine import Call, Engine
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import Record
+from texseg.tasks.cluster.engine import Call, Engine
 
 _SIDE = 384  # pixels
 

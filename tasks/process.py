@@ -12,12 +12,12 @@ from typing import Any
 
 from texseg.activities import activity
 from texseg.methods.sampling import Survey
-from texseg.storage.arrays import to_json
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
-from texseg.storage.saved import read_model, write_own_model
-from texseg.storage.schema import MAPS, PIXELS, ResultGroup
-from texseg.storage.writer import group_path
+from texseg.storage.store.arrays import to_json
+from texseg.storage.store.saved import read_model, write_own_model
+from texseg.storage.store.schema import MAPS, PIXELS, ResultGroup
+from texseg.storage.store.writer import group_path
 from texseg.tasks.commit import Result, seal
 from texseg.tasks.fit import SurveyPart, fit_sample, sample_stack, survey_parts, survey_stack
 from texseg.tasks.ingest import copy_pixels, ingested, row_bands

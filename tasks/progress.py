@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from texseg.storage.journal import Record
+from texseg.storage.store.journal import Record
 
 
 class Watcher:

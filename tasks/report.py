@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from texseg.errors import TexsegError
-from texseg.storage.bucket import Bucket
 from texseg.storage.exports.result import Result
-from texseg.storage.journal import Record, read_state
 from texseg.storage.readers.finding import Finder
 from texseg.storage.report import overview, sheets
-from texseg.storage.saved import read_model
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import Record, read_state
+from texseg.storage.store.saved import read_model
 from texseg.tasks.discover import Input
 from texseg.tasks.progress import Watcher
 

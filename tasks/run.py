@@ -7,17 +7,17 @@ from functools import partial
 from typing import Any
 
 from texseg.errors import TexsegError
-from texseg.storage.bucket import StoreError
-from texseg.storage.journal import Record
-from texseg.storage.saved import write_shared_model
-from texseg.storage.writer import WORK, Writer, new_attempt
+from texseg.storage.store.bucket import StoreError
+from texseg.storage.store.journal import Record
+from texseg.storage.store.saved import write_shared_model
+from texseg.storage.store.writer import WORK, Writer, new_attempt
 from texseg.tasks import process
+from texseg.tasks.cluster.engine import Call, Engine, Script, WorkerDied
 from texseg.tasks.commit import Result, StillBeingWritten, rescore
 from texseg.tasks.discover import suffixed
-from texseg.tasks.engine import Call, Engine, Script, WorkerDied
-from texseg.tasks.inheritance import FITTING, remembered
 from texseg.tasks.job import Job, RunContext, digest
-from texseg.tasks.plan import Plan, Todo, series_name
+from texseg.tasks.planning.inheritance import FITTING, remembered
+from texseg.tasks.planning.plan import Plan, Todo, series_name
 from texseg.tasks.progress import Watcher
 from texseg.tasks.sources import series_in
 

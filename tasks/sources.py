@@ -11,8 +11,8 @@ from texseg.arrays import Labels
 from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.imagery import Imagery
-from texseg.storage.in_memory import ArrayImage
 from texseg.storage.readers import ImageFile, ImageInfo, Source, count_series, open_source
+from texseg.storage.readers.in_memory import ArrayImage
 from texseg.storage.readers.stored import Plane
 from texseg.tasks.tiling import Grid, Tile
 

@@ -11,20 +11,20 @@ from texseg.errors import TexsegError
 from texseg.settings import ClusterSettings, FitSettings, RunSettings
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
-from texseg.storage.writer import writing
-from texseg.tasks import examples
-from texseg.tasks.cluster import DaskCluster, InProcess, open_cluster
-from texseg.tasks.engine import Engine, WorkerDied
-from texseg.tasks.plan import Plan, Todo, find_images, make_plan, no_images
+from texseg.storage.store.writer import writing
+from texseg.tasks.cluster.engine import Engine, WorkerDied
+from texseg.tasks.cluster.places import DaskCluster, InProcess, open_cluster
+from texseg.tasks.cluster.worker import Needs
+from texseg.tasks.legend import examples
+from texseg.tasks.legend.share import fit_shared
+from texseg.tasks.planning.plan import Plan, Todo, find_images, make_plan, no_images
+from texseg.tasks.planning.space import check_space, estimate_bytes
 from texseg.tasks.process import is_small
 from texseg.tasks.progress import Summary, Watcher
 from texseg.tasks.run import Run
-from texseg.tasks.share import fit_shared
 from texseg.tasks.sources import open_for
-from texseg.tasks.space import check_space, estimate_bytes
 from texseg.tasks.summarise import summarise_plan, summarise_run
 from texseg.tasks.tiling import Grid
-from texseg.tasks.worker import Needs
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -80,7 +80,7 @@ def start(plan: Plan, watcher: Watcher, client: "Client | None") -> Iterator[Sta
             _engine(place, slight, watcher, needs, client if todo else None)
         )
         if isinstance(engine.cluster, DaskCluster):
-            from texseg.storage.prometheus import beside_dasks
+            from texseg.storage.store.prometheus import beside_dasks
 
             stack.enter_context(beside_dasks(plan.bucket, writer.state))
         needed = estimate_bytes(engine, todo, settings)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from texseg.tasks.plan import Plan, Todo
+from texseg.tasks.planning.plan import Plan, Todo
 from texseg.tasks.progress import Summary
 from texseg.tasks.run import Run
 

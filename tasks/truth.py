@@ -9,9 +9,9 @@ import numpy as np
 from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.metrics import MAX_WHOLE_PIXELS, Overlap, class_scores, evaluate
-from texseg.storage.arrays import ChunkedArray
 from texseg.storage.readers import ImageFile, ImageInfo, Location
-from texseg.storage.truth import Truth, open_truth
+from texseg.storage.readers.truth import Truth, open_truth
+from texseg.storage.store.arrays import ChunkedArray
 from texseg.tasks.tiling import CHUNK
 
 _BLOCK_PIXELS = 2**22  # scored at a time

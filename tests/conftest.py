@@ -174,7 +174,7 @@ def free_ports(count):
 @pytest.fixture(scope="session")
 def bucket(tmp_path_factory):
     """The URL of a bucket that seaweedfs serves on loopback, with its credentials inside."""
-    from texseg.storage.bucket import Bucket
+    from texseg.storage.store.bucket import Bucket
 
     if not shutil.which("weed"):
         pytest.skip("seaweedfs is not installed")

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from texseg.api.subbands import inverse_nsct as inverse_nsct
     from texseg.api.subbands import nsct as nsct
     from texseg.errors import TexsegError as TexsegError
-    from texseg.storage.catalog import open_catalog as open_catalog
     from texseg.storage.model import Model as Model
-    from texseg.storage.results import open_result as open_result
+    from texseg.storage.store.catalog import open_catalog as open_catalog
+    from texseg.storage.store.results import open_result as open_result
     from texseg.tasks.export import export as export
     from texseg.tasks.report import report as report
 
@@ -37,9 +37,9 @@ _MODULES = {
     "inverse_nsct": "api.subbands",
     "load_model": "api.models",
     "nsct": "api.subbands",
-    "open_catalog": "storage.catalog",
+    "open_catalog": "storage.store.catalog",
     "open_image": "api.images",
-    "open_result": "storage.results",
+    "open_result": "storage.store.results",
     "plot": "api.plotting",
     "relabel": "api.segmentation",
     "report": "tasks.report",

@@ -12,11 +12,11 @@ from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
-from texseg.storage.arrays import ChunkedArray, read_group
-from texseg.storage.bucket import Bucket
 from texseg.storage.readers import ImageFile, ImageInfo, Location, Source, open_source
 from texseg.storage.readers.finding import Finder, locate, scene_file
 from texseg.storage.readers.stored import Plane
+from texseg.storage.store.arrays import ChunkedArray, read_group
+from texseg.storage.store.bucket import Bucket
 
 TILE = 1024  # the side of a window; it holds whole chunks of the store
 BAND = 512  # the rows of a band of full width: one row of chunks

@@ -8,11 +8,11 @@ from importlib.resources import files
 from typing import Any
 
 from texseg import __version__
-from texseg.storage.arrays import to_json
 from texseg.storage.exports.result import Result
-from texseg.storage.journal import Header, Record
 from texseg.storage.model import Model
 from texseg.storage.report.legend import patch_uris
+from texseg.storage.store.arrays import to_json
+from texseg.storage.store.journal import Header, Record
 
 PAGE = "index.html"
 MARK = b'<meta name="generator" content="texseg'

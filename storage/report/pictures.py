@@ -13,7 +13,7 @@ from texseg.storage.exports.display import Stretch
 from texseg.storage.exports.result import BAND, Result, source_windows
 from texseg.storage.readers import ImageInfo, Source
 from texseg.storage.readers.stored import Plane
-from texseg.storage.schema import CONFIDENCE_STEPS
+from texseg.storage.store.schema import CONFIDENCE_STEPS
 
 _LONGEST = 1536  # pixels
 _CONFIDENCE_LEVELS = 16  # more would hardly show, and would compress badly

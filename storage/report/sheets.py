@@ -14,13 +14,13 @@ import numpy as np
 from texseg import __version__
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.storage.arrays import to_json
-from texseg.storage.bucket import Bucket
 from texseg.storage.exports.areas import class_areas
 from texseg.storage.exports.display import Stretch, overlaid, palette
 from texseg.storage.exports.result import Result
 from texseg.storage.readers.stored import Plane
 from texseg.storage.report import pictures
+from texseg.storage.store.arrays import to_json
+from texseg.storage.store.bucket import Bucket
 
 FOLDER = "sheets"
 _PLANES = 12  # the most that are drawn of a stack, evenly spread

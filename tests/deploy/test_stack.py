@@ -16,7 +16,7 @@ pytestmark = pytest.mark.servers
 SCHEDULER = ["--scheduler", "tls://dask-scheduler:8786"]
 UPLOAD = """
 import pathlib, sys
-from texseg.storage.bucket import Bucket
+from texseg.storage.store.bucket import Bucket
 for path in pathlib.Path(sys.argv[2]).glob("*.png"):
     Bucket.at(sys.argv[1]).put(path.name, path.read_bytes())
 """

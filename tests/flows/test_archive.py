@@ -15,7 +15,7 @@ from rasterio.control import GroundControlPoint
 
 import texseg
 from texseg import TexsegError
-from texseg.storage.bucket import StoreError
+from texseg.storage.store.bucket import StoreError
 from texseg.tasks import process
 
 pytestmark = pytest.mark.filterwarnings("error::zarr.errors.ZarrUserWarning")

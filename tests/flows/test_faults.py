@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import texseg
-from texseg.storage import lock
+from texseg.storage.store import lock
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

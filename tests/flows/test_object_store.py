@@ -7,8 +7,8 @@ import obstore
 import pytest
 
 import texseg
-from texseg.storage.bucket import Bucket
-from texseg.storage.writer import idle_state, writing
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.writer import idle_state, writing
 
 
 def test_a_run_from_s3_to_s3_survives_a_kill_and_keeps_no_secret(

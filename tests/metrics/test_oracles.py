@@ -4,7 +4,7 @@ from scipy.io import loadmat
 
 from texseg.metrics import evaluate
 from texseg.metrics.boundaries import edge_pixels
-from texseg.storage.truth import open_truth
+from texseg.storage.readers.truth import open_truth
 
 
 def read(path):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from texseg.flows import archive
 from texseg.settings import RunSettings, checked
-from texseg.storage.bucket import Bucket
 from texseg.storage.model import Model
+from texseg.storage.store.bucket import Bucket
+from texseg.tasks.legend.relabel import edit_legend
 from texseg.tasks.progress import Summary, Watcher
-from texseg.tasks.relabel import edit_legend
 
 if TYPE_CHECKING:
     from distributed import Client

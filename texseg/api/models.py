@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 from texseg.api.images import is_path
 from texseg.errors import TexsegError
 from texseg.settings import ClusterSettings, FitSettings, checked
-from texseg.storage.in_memory import ArrayImage
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, Location
-from texseg.storage.saved import read_saved
-from texseg.tasks import examples as teaching
-from texseg.tasks.cluster import open_cluster
-from texseg.tasks.engine import Engine
-from texseg.tasks.plan import find_images, no_images
-from texseg.tasks.share import fit_shared
+from texseg.storage.readers.in_memory import ArrayImage
+from texseg.storage.store.saved import read_saved
+from texseg.tasks.cluster.engine import Engine
+from texseg.tasks.cluster.places import open_cluster
+from texseg.tasks.cluster.worker import Needs
+from texseg.tasks.legend import examples as teaching
+from texseg.tasks.legend.share import fit_shared
+from texseg.tasks.planning.plan import find_images, no_images
 from texseg.tasks.sources import Image
-from texseg.tasks.worker import Needs
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -11,7 +11,7 @@ from texseg.errors import TexsegError
 from texseg.methods.base import Window
 from texseg.storage.exports.display import Stretch, palette
 from texseg.storage.exports.result import origin
-from texseg.storage.in_memory import ArrayImage
+from texseg.storage.readers.in_memory import ArrayImage
 
 if TYPE_CHECKING:
     import xarray as xr

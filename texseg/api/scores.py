@@ -33,7 +33,7 @@ def evaluate(
 
 
 def _read(path: Any) -> Array:
-    from texseg.storage.truth import open_truth
+    from texseg.storage.readers.truth import open_truth
 
     with open_truth(path) as maps:
         return maps.read()

@@ -14,18 +14,18 @@ from texseg.api.models import fit, load_model
 from texseg.errors import TexsegError
 from texseg.methods.base import Window
 from texseg.settings import ImageSettings, MethodSettings, checked, values_of
-from texseg.storage.in_memory import ArrayImage, axes_of, checked_mask
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
 from texseg.storage.readers.coordinates import grid_coordinates
+from texseg.storage.readers.in_memory import ArrayImage, axes_of, checked_mask
 from texseg.storage.readers.stored import Plane
-from texseg.storage.schema import MAPS, VARIABLES
+from texseg.storage.store.schema import MAPS, VARIABLES
 from texseg.tasks.commit import provenance
 from texseg.tasks.fit import fit_sample, sample_stack
-from texseg.tasks.inheritance import check_agrees
 from texseg.tasks.label import KINDS, label_tile
 from texseg.tasks.lazy import label_lazily
 from texseg.tasks.measure import Tally, describe
+from texseg.tasks.planning.inheritance import check_agrees
 from texseg.tasks.process import is_small
 from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, probe, series_in
 from texseg.tasks.tiling import Grid

@@ -36,7 +36,7 @@ def classes(
     from texseg.cli.display import Terminal, show_classes
     from texseg.storage.readers import Location
     from texseg.storage.readers.listing import stat_file
-    from texseg.storage.saved import check_vacant, read_saved
+    from texseg.storage.store.saved import check_vacant, read_saved
 
     groups = [[key.strip() for key in group.split(",")] for group in merge or ()]
     names, colours = pairs(name, "--name"), pairs(colour, "--colour")

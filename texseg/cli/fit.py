@@ -22,7 +22,7 @@ def fit(
     """Learn one model, and so one legend, from many images."""
     from texseg.cli.display import Terminal, show_classes, show_lines
     from texseg.settings import FitSettings, checked
-    from texseg.storage.saved import check_vacant, read_saved
+    from texseg.storage.store.saved import check_vacant, read_saved
     from texseg.tasks.stages import fit_archive
 
     settings = checked(FitSettings, given(options))

@@ -18,9 +18,9 @@ def metrics(
     """Print or serve a store's throughput, failures and novelty, for Prometheus."""
     from prometheus_client import generate_latest
 
-    from texseg.storage.bucket import Bucket
-    from texseg.storage.journal import read_state
-    from texseg.storage.prometheus import StoreMetrics, served
+    from texseg.storage.store.bucket import Bucket
+    from texseg.storage.store.journal import read_state
+    from texseg.storage.store.prometheus import StoreMetrics, served
 
     bucket = Bucket.at(store)
     if port is None:

@@ -13,8 +13,8 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """Show what is done, failed and pending, also during a run."""
-    from texseg.storage.bucket import Bucket
-    from texseg.storage.status import read_status
+    from texseg.storage.store.bucket import Bucket
+    from texseg.storage.store.status import read_status
 
     found = read_status(Bucket.at(store))
     if as_json:

@@ -45,10 +45,10 @@ def _move_centres(columns: Floats, nearest: Integers, centres: Floats) -> bool:
     """Move each centre to the mean of its points, and say whether any moved."""
     sums, counts = np.zeros(centres.shape), np.zeros(len(centres), np.int64)
     for i in range(len(nearest)):
-        k = np.uintp(nearest[i])
-        counts[k] += 1
+        own = np.uintp(nearest[i])
+        counts[own] += 1
         for d in range(len(columns)):
-            sums[k, d] += columns[d, i]
+            sums[own, d] += columns[d, i]
     moved = False
     for k in range(len(centres)):
         for d in range(len(columns) if counts[k] else 0):

@@ -44,7 +44,7 @@ class Components(NamedTuple):
 
 def fit_components(images: Sequence[tuple[Array, Mask]], most: int = MAX_PLANES) -> Components:
     """Learn each band's scaling and up to `most` principal axes from `(pixels, valid)` pairs."""
-    probes = _probes(images)
+    probes = probe_pixels(images)
     ranges = np.array([value_range(band, _TAIL) for band in probes])
     variances, vectors = np.linalg.eigh(np.atleast_2d(np.cov(_scaled(probes, ranges), bias=True)))
     count = np.clip(np.count_nonzero(variances > _MIN_SHARE * variances[-1]), 1, most)
@@ -54,14 +54,9 @@ def fit_components(images: Sequence[tuple[Array, Mask]], most: int = MAX_PLANES)
 
 def fit_common_scale(images: Sequence[tuple[Array, Mask]]) -> Components:
     """Keep the bands as planes, under one scaling that leaves their colours as they are."""
-    probes = _probes(images)
+    probes = probe_pixels(images)
     ranges = np.tile(value_range(probes, _TAIL), (len(probes), 1))
     return _with_fill(probes, ranges, np.eye(len(probes)))
-
-
-def _probes(images: Sequence[tuple[Array, Mask]]) -> Floats:
-    probes = probe_pixels(images)
-    return probes if probes.size else np.zeros((len(probes), 1))
 
 
 def _with_fill(probes: Floats, ranges: Floats, axes: Floats) -> Components:

@@ -12,8 +12,8 @@ from PIL import Image
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.storage.bucket import Bucket
 from texseg.storage.readers import Location
+from texseg.storage.store.bucket import Bucket
 from texseg.tasks.discover import discover
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import texseg
-from texseg.storage.journal import Header, Record
 from texseg.storage.report import overview
+from texseg.storage.store.journal import Header, Record
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{data}}"
 FILE_NAME = "a&amp;b.png" if os.name == "nt" else "<img src=x onerror=alert(1)>.png"

@@ -37,12 +37,12 @@ def match(plane: Floats, step: int, codes: Labels) -> None:
 
 
 @kernel
-def _key(match: float, word: int) -> float:
+def _key(match: np.float32, word: int) -> np.float32:
     """The size of a match above the bits of its codeword, so that one maximum finds both.
 
     Float arithmetic is exact here; integers would make the compiler use 64-bit lanes.
     """
-    size = np.float32(32) * np.floor(abs(match))
+    size: np.float32 = np.float32(32) * np.floor(abs(match))
     return size + np.float32(15 - word) + np.float32(16) * np.float32(match > np.float32(0))
 
 
@@ -72,7 +72,7 @@ def _match_templates(padded: Floats, step: int, codes: Labels) -> None:
 
 
 @kernel
-def _best_at(turn: int, edge: float, line: float, rise: float) -> float:
+def _best_at(turn: int, edge: np.float32, line: np.float32, rise: np.float32) -> np.float32:
     """The best key of the templates along one axis, from the ring's harmonics along that axis."""
     corner = np.float32(0.5) * line - np.float32(CORNER_RELIEF) * rise
     return max(

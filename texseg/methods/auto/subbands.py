@@ -98,7 +98,7 @@ def _directions(band: Floats, depth: int, level: int = 1, node: int = 0) -> Iter
 
 
 @kernel
-def _next_power(block: Floats, p: float, q: float, low: Floats, high: Floats) -> Floats:
+def _next_power(block: Floats, p: np.float32, q: np.float32, low: Floats, high: Floats) -> Floats:
     """Apply the pyramid's mapping, and add `p` times that to `low` and `q` times it to `high`."""
     width, result = block.shape[1], np.zeros_like(block)
     source, start = block.reshape(-1), width + 1

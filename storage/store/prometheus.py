@@ -15,9 +15,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from texseg.errors import TexsegError
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import Record, State, is_store, read_state
-from texseg.storage.lock import holder_of
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import Record, State, is_store, read_state
+from texseg.storage.store.lock import holder_of
 
 _PACE_SECONDS = 60
 _NOVELTY_SECONDS = 24 * 3600

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from texseg.arrays import Array
-from texseg.storage.arrays import ChunkedArray, write_group
-from texseg.storage.bucket import Bucket
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.coordinates import Coordinate, grid_coordinates
+from texseg.storage.store.arrays import ChunkedArray, write_group
+from texseg.storage.store.bucket import Bucket
 
 CONFIDENCE_STEPS = 10_000  # stored as integers, which compress to a third of float32's size
 _BANDS_A_CHUNK = 16

@@ -10,10 +10,10 @@ import numpy as np
 from texseg.errors import TexsegError
 from texseg.settings import RunSettings
 from texseg.storage.readers import ImageFile
-from texseg.storage.writer import RESULTS
-from texseg.tasks.engine import Call, Engine
+from texseg.storage.store.writer import RESULTS
+from texseg.tasks.cluster.engine import Call, Engine
 from texseg.tasks.fit import spread
-from texseg.tasks.plan import Plan, Todo
+from texseg.tasks.planning.plan import Plan, Todo
 from texseg.tasks.progress import bytes_text
 from texseg.tasks.sources import open_for, series_in
 

@@ -15,8 +15,8 @@ from uuid import uuid4
 import psutil
 
 from texseg.settings import ClusterSettings
-from texseg.tasks import worker
-from texseg.tasks.engine import Batch, SchedulerLost, WorkerDied
+from texseg.tasks.cluster import worker
+from texseg.tasks.cluster.engine import Batch, SchedulerLost, WorkerDied
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -71,7 +71,7 @@ class DaskCluster:
         pulse: Callable[[], None],
         needs: worker.Needs | None,
     ) -> None:
-        from texseg.tasks import remote
+        from texseg.tasks.cluster import remote
 
         self._client = client
         self._futures: set[Any] = set()
@@ -133,7 +133,7 @@ def open_cluster(
     if client is None and settings.workers == 0:
         yield InProcess()
         return
-    from texseg.tasks import remote
+    from texseg.tasks.cluster import remote
 
     is_own = not (client or settings.scheduler or settings.cluster)
     patience = settings.worker_timeout or (_QUEUE_SECONDS if settings.cluster else _WORKER_SECONDS)

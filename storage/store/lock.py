@@ -17,8 +17,8 @@ import psutil
 
 from texseg.errors import TexsegError
 from texseg.repeating import every
-from texseg.storage.arrays import to_json
-from texseg.storage.bucket import Bucket, StoreError
+from texseg.storage.store.arrays import to_json
+from texseg.storage.store.bucket import Bucket, StoreError
 
 LOCKS = "locks"
 BEAT_SECONDS = 1.0

@@ -11,8 +11,8 @@ from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
 from texseg.errors import TexsegError
-from texseg.storage.arrays import read_group, to_json, write_group
-from texseg.storage.bucket import Bucket, StoreError
+from texseg.storage.store.arrays import read_group, to_json, write_group
+from texseg.storage.store.bucket import Bucket, StoreError
 
 FORMAT = 1
 _JOURNAL = "catalog"

@@ -5,7 +5,7 @@ from scipy.io import savemat
 
 from texseg.errors import TexsegError
 from texseg.metrics import evaluate
-from texseg.storage.truth import TruthFolder, open_truth
+from texseg.storage.readers.truth import TruthFolder, open_truth
 
 CLASSES = np.random.default_rng(0).integers(0, 4, (20, 30), np.uint8)
 COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 2], [2, 2, 2]], np.uint8)

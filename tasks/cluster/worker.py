@@ -13,10 +13,10 @@ from typing import Any, Self
 
 from texseg import activities
 from texseg.errors import TexsegError
-from texseg.storage.bucket import Bucket
-from texseg.storage.lock import LOCKS
 from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.listing import list_folder
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.lock import LOCKS
 from texseg.tasks.fit import spread
 
 _PACKAGES = ("texseg", "texseg.flows", "texseg.storage", "texseg.tasks")

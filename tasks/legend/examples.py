@@ -18,9 +18,9 @@ from texseg.read_settings import ReadSettings
 from texseg.storage.readers import ImageFile, ImageInfo, Location, open_source
 from texseg.storage.readers.finding import locate
 from texseg.storage.readers.stored import Plane
+from texseg.tasks.cluster.engine import Call, Engine
 from texseg.tasks.discover import discover
-from texseg.tasks.engine import Call, Engine
-from texseg.tasks.plan import own_name
+from texseg.tasks.planning.plan import own_name
 from texseg.tasks.sources import Image, ReadMarks
 from texseg.tasks.tiling import CHUNK
 
@@ -45,7 +45,7 @@ class Lesson:
     def read_marks(self, info: ImageInfo, regridded: bool) -> Iterator[ReadMarks | None]:
         marks = self.marks
         if isinstance(marks, Location):
-            from texseg.storage.truth import open_truth
+            from texseg.storage.readers.truth import open_truth
             from texseg.tasks.truth import on_grid
 
             with open_truth(marks) as truth:
@@ -79,7 +79,7 @@ def from_folder(engine: Engine, folder: str | None, images: Sequence[Image]) -> 
     """Label maps named like `images` or, if there are none, a folder of images for each class."""
     if folder is None:
         return [Lesson(image) for image in images], []
-    from texseg.storage.truth import TruthFolder
+    from texseg.storage.readers.truth import TruthFolder
 
     maps = TruthFolder(folder)
     found = [maps.find(own_name(each)) if isinstance(each, ImageFile) else None for each in images]
@@ -171,7 +171,7 @@ def _checked(marks: Any, name: str) -> Labels:
 
 
 def _values_in(place: Location) -> set[int]:
-    from texseg.storage.truth import open_truth
+    from texseg.storage.readers.truth import open_truth
 
     values: set[int] = set()
     with open_source(file := locate(place)) as source:

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from texseg.errors import TexsegError
-from texseg.tasks.engine import Call, Engine, WorkerDied
+from texseg.tasks.cluster.engine import Call, Engine, WorkerDied
 
 
 class Rehearsal:

@@ -4,8 +4,8 @@ from os import PathLike
 
 import pandas as pd
 
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import Record, read_state
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import Record, read_state
 
 _COUNTS = ("height", "width", "planes", "bands", "classes")
 _FIRST = ("status", "group", "source", "series", "error", "note")

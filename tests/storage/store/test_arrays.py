@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from texseg.errors import TexsegError
-from texseg.storage.arrays import ChunkedArray, to_json
-from texseg.storage.bucket import Bucket
+from texseg.storage.store.arrays import ChunkedArray, to_json
+from texseg.storage.store.bucket import Bucket
 
 
 @given(

@@ -7,9 +7,9 @@ import xarray as xr
 from zarr.storage import ObjectStore
 
 from texseg.errors import TexsegError
-from texseg.storage.arrays import read_group
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import find_result, read_state
+from texseg.storage.store.arrays import read_group
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import find_result, read_state
 
 
 class _WholeChunks(ObjectStore):  # type: ignore[type-arg]

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from texseg.storage.arrays import ChunkedArray, read_group, write_group
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import Record, read_state
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo
-from texseg.storage.saved import stored_model, write_own_model, write_shared_model
-from texseg.storage.writer import Writer, group_path, idle_state, new_attempt, writing
+from texseg.storage.store.arrays import ChunkedArray, read_group, write_group
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import Record, read_state
+from texseg.storage.store.saved import stored_model, write_own_model, write_shared_model
+from texseg.storage.store.writer import Writer, group_path, idle_state, new_attempt, writing
 from texseg.tasks.commit import summary_of
 from texseg.tasks.measure import Tally, describe
 from texseg.tasks.progress import Watcher

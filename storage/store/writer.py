@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from texseg.storage import lock
-from texseg.storage.bucket import Bucket, StoreError
-from texseg.storage.journal import Record, State, append, create_store, is_store, read_state
+from texseg.storage.store import lock
+from texseg.storage.store.bucket import Bucket, StoreError
+from texseg.storage.store.journal import Record, State, append, create_store, is_store, read_state
 
 RESULTS, WORK, MODELS = "results", "work", "models"
 _SNAPSHOT_EVERY = 500  # entries, so that reading the catalog stays quick during a long run

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import read_state
-from texseg.storage.lock import holder_of
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import read_state
+from texseg.storage.store.lock import holder_of
 
 
 def read_status(bucket: Bucket) -> dict[str, Any]:

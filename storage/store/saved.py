@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 from texseg.errors import TexsegError
-from texseg.storage.arrays import write_group
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import State, find_result, read_state
 from texseg.storage.model import MAX_BYTES, Model
 from texseg.storage.readers.listing import stat_file
-from texseg.storage.writer import MODELS
+from texseg.storage.store.arrays import write_group
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import State, find_result, read_state
+from texseg.storage.store.writer import MODELS
 
 
 def write_own_model(bucket: Bucket, group: str, model: Model) -> None:

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import texseg
-from texseg.storage import writer
-from texseg.storage.bucket import Bucket, StoreError
-from texseg.storage.journal import Record, read_state
-from texseg.storage.writer import idle_state, writing
+from texseg.storage.store import writer
+from texseg.storage.store.bucket import Bucket, StoreError
+from texseg.storage.store.journal import Record, read_state
+from texseg.storage.store.writer import idle_state, writing
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
+FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
 
 
 def test_entries_are_compacted_during_a_long_run(store, monkeypatch):

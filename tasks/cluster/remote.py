@@ -10,8 +10,8 @@ import dask.config
 from distributed import Client
 
 from texseg.errors import TexsegError
-from texseg.tasks import worker
-from texseg.tasks.engine import SchedulerLost
+from texseg.tasks.cluster import worker
+from texseg.tasks.cluster.engine import SchedulerLost
 
 _NAMED = 3  # workers in a message
 _TLS_ADVICE = (

@@ -17,10 +17,10 @@ from texseg.settings import FitSettings
 from texseg.storage.imagery import Imagery, encoding_of
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
-from texseg.tasks.engine import Call, Engine
-from texseg.tasks.examples import Lesson
+from texseg.tasks.cluster.engine import Call, Engine
 from texseg.tasks.fit import SURVEYED_PLANES, fit_sample, for_sharing, sample_stack, spread
-from texseg.tasks.inheritance import with_full_paths
+from texseg.tasks.legend.examples import Lesson
+from texseg.tasks.planning.inheritance import with_full_paths
 from texseg.tasks.sources import PlaneRaster, banded, calibrated, open_for, probe, series_in
 
 _VOTERS = 32  # images that decide which kind of imagery the model is for

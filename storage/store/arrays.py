@@ -16,7 +16,7 @@ from numcodecs import Zstd
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.storage.bucket import Bucket
+from texseg.storage.store.bucket import Bucket
 
 _LEVEL = 1
 _CODEC = Zstd(_LEVEL, checksum=True)

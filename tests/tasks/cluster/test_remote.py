@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import texseg
-from texseg.tasks import remote, worker
+from texseg.tasks.cluster import remote, worker
 from texseg.tasks.progress import Watcher
 
 pytestmark = pytest.mark.servers

@@ -10,16 +10,16 @@ from typing import Any, Literal, NamedTuple
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
 from texseg.settings import MethodSettings, RunSettings, settings_text, values_of
-from texseg.storage.bucket import Bucket
-from texseg.storage.journal import Record, State, is_store, read_state
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.finding import Finder
-from texseg.storage.saved import read_model, read_saved
-from texseg.storage.writer import idle_state
+from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.journal import Record, State, is_store, read_state
+from texseg.storage.store.saved import read_model, read_saved
+from texseg.storage.store.writer import idle_state
 from texseg.tasks.discover import discover, suffixed
-from texseg.tasks.inheritance import DECISIVE, FITTING, differences, inherit, remembered
 from texseg.tasks.job import digest, truth_version
+from texseg.tasks.planning.inheritance import DECISIVE, FITTING, differences, inherit, remembered
 from texseg.tasks.progress import Watcher
 
 Reason = Literal["new", "changed", "other settings", "failed before", "unfinished", "to score"]
@@ -110,7 +110,7 @@ class Plan:
 
     @cached_property
     def truth_folder(self) -> tuple[Any, Finder]:
-        from texseg.storage.truth import TruthFolder
+        from texseg.storage.readers.truth import TruthFolder
 
         return TruthFolder(str(self.settings.truth)), Finder()
 
