@@ -12,33 +12,48 @@ import pytest
 import texseg
 from texseg.cli import application
 from texseg.settings import ClusterSettings
+from texseg.storage.demo import write_demo_archive
 from texseg.tasks import stages
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def examples(page):
+    """Blocks of Python and of texseg's commands. Those marked `console` need more than the demo."""
+    blocks = re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    return [block for block in blocks if not block[1].startswith("python benchmarks/")]
 
 
 @pytest.fixture
 def in_process(tmp_path, monkeypatch):
-    """Work in an empty folder, and spare each command the start of a cluster."""
+    """Work in an empty folder, and spare each command the start of a cluster of its own."""
     monkeypatch.chdir(tmp_path)
-    opener = stages.open_cluster
-    monkeypatch.setattr(stages, "open_cluster", lambda *_: opener(ClusterSettings(workers=0)))
+    opener, alone = stages.open_cluster, ClusterSettings(workers=0)
+    monkeypatch.setattr(stages, "open_cluster", lambda _, *rest: opener(alone, *rest))
 
 
-@pytest.mark.parametrize("page", ["../README", "api", "archives", "cli", "legend", "store"])
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_run(page, cli, in_process):
-    from texseg.storage.demo import write_demo_archive
-
     write_demo_archive(Path("texseg-demo"))
-    text = (DOCS / f"{page}.md").read_text("utf-8")
-    blocks, names = re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL), {}
-    assert blocks
-    for language, code in blocks:
+    names = {"__name__": "__main__"}
+    for language, code in examples(page):
         if language == "python":
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
             status, output = cli(*shlex.split(line)[1:])
             assert status == 0, f"{line}\n{output}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
 
 
 def test_the_examples_in_docstrings_hold():
