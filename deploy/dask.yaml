@@ -14,6 +14,8 @@ distributed:
     # The memory is the tasks' own, so there is nothing to spill, and a pause would never end.
     memory: { target: false, spill: false, pause: false }
   nanny:
-    pre-spawn-environ: # Dask's default makes FFT work half as slow again
-      MALLOC_TRIM_THRESHOLD_: 268435456
-      MALLOC_MMAP_THRESHOLD_: 33554432
+    # Keep freed memory in one heap, for the next tile. Page faults make labelling half as slow again.
+    pre-spawn-environ:
+      MALLOC_TRIM_THRESHOLD_: 1073741824
+      MALLOC_MMAP_MAX_: 0
+      MALLOC_ARENA_MAX: 1

@@ -24,8 +24,7 @@ class Tally:
     @classmethod
     def of(cls, maps: Mapping[str, Array]) -> Self:
         tally = cls()
-        planes = (np.ascontiguousarray(maps[name]) for name in ("labels", "novel", "confidence"))
-        _add_pixels(tally.sums, *planes)
+        _add_pixels(tally.sums, maps["labels"], maps["novel"], maps["confidence"])
         return tally
 
     @classmethod

@@ -145,7 +145,7 @@ class Run:
             if f"ingest-{index}" not in done
         )
         surveyed = yield (
-            Call("survey", partial(process.survey_part, layout, part), 0)
+            Call("survey", partial(process.survey_part, layout, part))
             for part in layout.survey_parts("fit" in done)
         )
         (tree,) = yield [Call("fit", partial(process.fit_image, layout, "fit" in done, surveyed))]

@@ -74,8 +74,8 @@ class ResultGroup:
         )
 
     def write_maps(self, region: tuple[slice, ...], maps: Mapping[str, Array]) -> None:
-        steps = np.rint(maps["confidence"] * np.float32(CONFIDENCE_STEPS))
-        for name, values in {**maps, "confidence": steps}.items():
+        steps = maps["confidence"] * np.float32(CONFIDENCE_STEPS)
+        for name, values in {**maps, "confidence": np.rint(steps, out=steps)}.items():
             self.array(name).write(region, values)
 
     def finish(self, attrs: Mapping[str, Any], extra: Coordinates) -> None:

@@ -33,12 +33,18 @@ _LOCAL_CONFIG = {
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
-    # Dask's default returns memory to the system at once, which makes FFT work half as slow again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    # Keep freed memory in one heap, for the next tile. Dask's default gives it back at once, and
+    # the page faults then make labelling half as slow again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_MAX_": 0,
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+    # At their usual pace, these two take a twentieth of the cores.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.worker.profile.interval": "100ms",
 }
 _SILENT = logging.CRITICAL + 1  # the run itself reports what fails
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+# Workers leave Ctrl-C to the driver, and import side by side what their first tasks would in turn.
+_PRELOAD = ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)", "texseg.tasks.process"]
 
 
 class InProcess:
@@ -174,7 +180,7 @@ def _start(workers: int | None) -> Iterator["Client"]:
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
                 silence_logs=_SILENT,
-                preload=[*dask.config.get("distributed.worker.preload"), _IGNORE_CTRL_C],
+                preload=[*dask.config.get("distributed.worker.preload"), *_PRELOAD],
             )
             stack.enter_context(cluster)
             stack.callback(_kill_workers, cluster)

@@ -89,7 +89,8 @@ class Model(MethodModel):
         support = local_mean(own, weight, SUPPORT_SIGMA) / (1 + np.exp(2 * strangeness))
         trust = np.ones(self.n_classes, np.float32)
         trust[self.owners] = self.trust
-        confidence *= enlarge(support * trust[cells], cell)
+        by_rows = confidence.reshape(len(cells), cell, -1)
+        by_rows *= (support * trust[cells]).repeat(cell, axis=1)[:, None]
         return pixel_maps(window, labels + 1, confidence, enlarge(strangeness > 0, cell))
 
     def _encoding(self, window: Window) -> Encoding:
