@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from texseg.activities import activity
-from texseg.arrays import Array, Floats, Labels, Mask
-from texseg.compiled import kernel
+from texseg.arrays import Array, Floats, Labels
 from texseg.limits import MAX_CLASSES
 from texseg.storage.model import Model
 
@@ -23,8 +22,10 @@ class Tally:
 
     @classmethod
     def of(cls, maps: Mapping[str, Array]) -> Self:
+        from texseg.methods.maps import add_by_class  # a driver need not import Numba
+
         tally = cls()
-        _add_pixels(tally.sums, maps["labels"], maps["novel"], maps["confidence"])
+        add_by_class(tally.sums, maps["labels"], maps["novel"], maps["confidence"])
         return tally
 
     @classmethod
@@ -88,18 +89,3 @@ def describe(model: Model, tally: Tally | None) -> dict[str, Any]:
             "confidence": confidence / max(area, 1),
         }
     return attrs | {"novelty": novel / max(pixels, 1)}
-
-
-@kernel
-def _add_pixels(sums: Floats, labels: Labels, novel: Mask, confidence: Floats) -> None:
-    for y in range(labels.shape[0]):
-        x = 0
-        while x < labels.shape[1]:  # a run at a time, so that the sums stay in registers
-            number, start, unlike, sure = labels[y, x], x, 0, 0.0
-            while x < labels.shape[1] and labels[y, x] == number:
-                unlike += novel[y, x]
-                sure += confidence[y, x]
-                x += 1
-            sums[number, 0] += x - start
-            sums[number, 1] += unlike
-            sums[number, 2] += sure

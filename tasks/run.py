@@ -140,7 +140,7 @@ class Run:
             share[0] -= finished / len(parts)
             self.watcher.advance(finished / len(parts))
         yield (
-            Call("ingest", partial(process.ingest_part, layout, index))
+            Call("ingest", partial(process.ingest_part, layout, index), 0)
             for index in layout.ingest_parts
             if f"ingest-{index}" not in done
         )

@@ -72,6 +72,8 @@ class Bucket:
             raise TexsegError(f"cannot create {self.uri}: {error.strerror}") from None
 
     def get(self, key: str) -> bytes:
+        if folder := self.folder:  # obstore hands each read to another thread, which must wake
+            return self._try((folder / key).read_bytes)
         return self._try(lambda: obstore.get(self.store, self.path(key)).bytes().to_bytes())
 
     def put(self, key: str, content: bytes) -> None:

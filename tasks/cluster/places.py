@@ -38,13 +38,18 @@ _LOCAL_CONFIG = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_MAX_": 0,
     "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
-    # At their usual pace, these two take a twentieth of the cores.
+    # At their usual pace, these take a twentieth of the cores.
     "distributed.admin.tick.interval": "500ms",
+    "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.worker.profile.interval": "100ms",
 }
 _SILENT = logging.CRITICAL + 1  # the run itself reports what fails
 # Workers leave Ctrl-C to the driver, and import side by side what their first tasks would in turn.
-_PRELOAD = ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)", "texseg.tasks.process"]
+_PRELOAD = [
+    "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)",
+    "texseg.tasks.process",
+    "texseg.methods.auto",
+]
 
 
 class InProcess:

@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs when it runs, so that help comes quickly."""
 
+import gc
 import os
 import signal
 import sys
@@ -72,3 +73,5 @@ def main() -> None:
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # the collection at exit would take a tenth of a short run

@@ -1,6 +1,7 @@
-"""The last step of labelling, for the methods that work on whole blocks."""
+"""Finish the maps that labelling gives, and sum them up."""
 
 from texseg.arrays import Array, Floats, Labels, Mask
+from texseg.compiled import kernel
 from texseg.methods.base import Window
 
 
@@ -13,3 +14,19 @@ def pixel_maps(window: Window, labels: Labels, confidence: Floats, novel: Mask) 
         for values in maps.values():
             values *= window.valid
     return maps
+
+
+@kernel
+def add_by_class(sums: Floats, labels: Labels, novel: Mask, confidence: Floats) -> None:
+    """Add to each class's row its pixels, its novel pixels and their confidence."""
+    for y in range(labels.shape[0]):
+        x = 0
+        while x < labels.shape[1]:  # a run at a time, so that the sums stay in registers
+            number, start, unlike, sure = labels[y, x], x, 0, 0.0
+            while x < labels.shape[1] and labels[y, x] == number:
+                unlike += novel[y, x]
+                sure += confidence[y, x]
+                x += 1
+            sums[number, 0] += x - start
+            sums[number, 1] += unlike
+            sums[number, 2] += sure
