@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -32,6 +33,7 @@ TABLES = ("methods", "pipeline", "outputs", "waits")
 STAGES = ("ingest", "fit", "label", "measure", "write")
 FORMATS = ("geotiff", "ome-zarr", "png", "gpkg", "geojson", "csv")
 ARCHIVE_SIDE, LONG_SIDE = 256, 512
+DRAWS, DRAWN_PIXELS = 5, 2**21  # the time of a fit varies with the mosaic, so small ones repeat
 Row = dict[str, object]
 
 
@@ -60,8 +62,13 @@ def bare_ffts(load: Workload) -> None:
                 fft.irfft2(spectrum, block.shape)
 
 
-def method_row(load: Workload, methods: list[str]) -> Row:
-    row: Row = {"input": load.name, "baseline, CPU s": load.baseline}
+def method_row(draws: list[Workload], methods: list[str]) -> Row:
+    rows = [method_speeds(load, methods) for load in draws]
+    return {"input": draws[0].name} | {key: median(row[key] for row in rows) for key in rows[0]}
+
+
+def method_speeds(load: Workload, methods: list[str]) -> dict[str, float]:
+    row = {"baseline, CPU s": load.baseline}
     for method in methods:
         model = texseg.fit(load.images, method=method, channel_axis=-1)
         labelling = in_memory(load, model=model)
@@ -181,12 +188,17 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     def workload(side: int, images: int, bands: int) -> Workload:
         return Workload(side, bands, images, rng, folder / secrets.token_hex(4))
 
+    def draws(first: Workload) -> list[Workload]:
+        shape = first.side, len(first.images), first.bands
+        count = min(DRAWS, DRAWN_PIXELS // (first.side**2 * len(first.images)))
+        return [first, *(workload(*shape) for _ in range(count - 1))]
+
     for bands in options.bands:  # compile and import first
-        method_row(workload(ARCHIVE_SIDE, 1, bands), methods)
+        method_speeds(workload(ARCHIVE_SIDE, 1, bands), methods)
     shapes = [(side, 1) for side in options.sizes] + [(ARCHIVE_SIDE, options.archive)]
     loads = [workload(*shape, bands) for shape in shapes if shape[1] for bands in options.bands]
     if "methods" in options.only:
-        rows = (method_row(load, methods) for load in loads)
+        rows = (method_row(draws(load), methods) for load in loads)
         print_table("Times the baseline's speed: fit and label, and label with a saved model", rows)
     if "pipeline" in options.only:
         with local_server(Path(os.environ["PREFECT_HOME"]), 0) as server:
