@@ -26,6 +26,7 @@ _EDGE, _LINE, _CORNER = (
     np.float32(_STEPS / sqrt(squares + 8 * (2.5 * relief) ** 2))
     for squares, relief in ((4, 0), (4, LINE_RELIEF), (5, CORNER_RELIEF))
 )
+_TURNS = tuple(np.arange(4, dtype=np.float32))  # as literals, each would be compiled apart
 _DIAGONAL = np.float32(sqrt(0.5))
 # The codewords that are rotations of each other: edges, and lines and corners of either sign.
 FAMILIES = np.repeat(np.array([0, 1, 2, 0, 3, 4], np.uint8), [4, 4, 8] * 2)
@@ -37,13 +38,13 @@ def match(plane: Floats, step: int, codes: Labels) -> None:
 
 
 @kernel
-def _key(match: np.float32, word: int) -> np.float32:
+def _key(match: np.float32, word: np.float32) -> np.float32:
     """The size of a match above the bits of its codeword, so that one maximum finds both.
 
     Float arithmetic is exact here; integers would make the compiler use 64-bit lanes.
     """
     size: np.float32 = np.float32(32) * np.floor(abs(match))
-    return size + np.float32(15 - word) + np.float32(16) * np.float32(match > np.float32(0))
+    return size + (np.float32(15) - word) + np.float32(16) * np.float32(match > np.float32(0))
 
 
 @kernel
@@ -59,10 +60,10 @@ def _match_templates(padded: Floats, step: int, codes: Labels) -> None:
             d0, d1, d2, d3 = r0[x] - r4[x], r1[x] - r5[x], r2[x] - r6[x], r3[x] - r7[x]
             s0, s1, s2, s3 = r0[x] + r4[x], r1[x] + r5[x], r2[x] + r6[x], r3[x] + r7[x]
             rise = s0 + s1 + s2 + s3 - np.float32(8) * centre[x]
-            best = _best_at(0, d0 + _DIAGONAL * (d1 - d3), s0 - s2, rise)
-            best = max(best, _best_at(1, d1 + _DIAGONAL * (d2 + d0), s1 - s3, rise))
-            best = max(best, _best_at(2, d2 + _DIAGONAL * (d3 + d1), s2 - s0, rise))
-            keys[x] = max(best, _best_at(3, d3 + _DIAGONAL * (d2 - d0), s3 - s1, rise))
+            best = _best_at(_TURNS[0], d0 + _DIAGONAL * (d1 - d3), s0 - s2, rise)
+            best = max(best, _best_at(_TURNS[1], d1 + _DIAGONAL * (d2 + d0), s1 - s3, rise))
+            best = max(best, _best_at(_TURNS[2], d2 + _DIAGONAL * (d3 + d1), s2 - s0, rise))
+            keys[x] = max(best, _best_at(_TURNS[3], d3 + _DIAGONAL * (d2 - d0), s3 - s1, rise))
         row = codes[y]
         for x in range(width):
             octaves = np.float32(0)
@@ -72,14 +73,14 @@ def _match_templates(padded: Floats, step: int, codes: Labels) -> None:
 
 
 @kernel
-def _best_at(turn: int, edge: np.float32, line: np.float32, rise: np.float32) -> np.float32:
+def _best_at(turn: np.float32, edge: np.float32, line: np.float32, rise: np.float32) -> np.float32:
     """The best key of the templates along one axis, from the ring's harmonics along that axis."""
     corner = np.float32(0.5) * line - np.float32(CORNER_RELIEF) * rise
     return max(
         _key(_EDGE * edge, turn),
-        _key(_LINE * (line - np.float32(LINE_RELIEF) * rise), 4 + turn),
-        _key(_CORNER * (corner + edge), 8 + turn),
-        _key(_CORNER * (corner - edge), 12 + turn),
+        _key(_LINE * (line - np.float32(LINE_RELIEF) * rise), np.float32(4) + turn),
+        _key(_CORNER * (corner + edge), np.float32(8) + turn),
+        _key(_CORNER * (corner - edge), np.float32(12) + turn),
     )
 
 

@@ -72,7 +72,7 @@ def likeliest(belief: Floats, weight: Floats) -> Integers:
 
 
 @kernel
-def blur_rows(source: Floats, depth: int, taps: Floats, out: Floats) -> None:
+def blur_rows(source: Floats, depth: int | np.int64, taps: Floats, out: Floats) -> None:
     """Smooth `(y, x * depth)`, whose sites hold `depth` interleaved values."""
     height, length = source.shape
     margin = (len(taps) - 1) * depth
@@ -112,7 +112,7 @@ def potts_sweeps(
             own, evidence = flat[k], unary[k].reshape(sites)
             for i in range(sites):
                 flat_votes[i] = own[i] * flat_coupling[i]
-            blur_rows(votes, 1, taps, belief[k])
+            blur_rows(votes, np.int64(1), taps, belief[k])
             for i in range(sites):
                 own[i] += evidence[i]
         _softmax(flat)
@@ -121,11 +121,11 @@ def potts_sweeps(
 @kernel
 def _softmax(logits: Floats) -> None:
     classes, sites = logits.shape
-    top, total = np.full(sites, -np.inf, np.float32), np.zeros(sites, np.float32)
-    for k in range(classes):
+    top, total = logits[0].copy(), np.zeros(sites, np.float32)
+    for k in range(1, classes):
         row = logits[k]
         for i in range(sites):
-            top[i] = row[i] if row[i] > top[i] else top[i]
+            top[i] += max(row[i] - top[i], np.float32(0))  # a plain maximum is a slow masked store
     for k in range(classes):
         row = logits[k]
         for i in range(sites):
