@@ -30,6 +30,7 @@ from texseg.flows.server import local_server
 from texseg.methods.auto import subbands
 
 TABLES = ("methods", "pipeline", "outputs", "waits")
+PRESETS = ("scene", "photo")
 STAGES = ("ingest", "fit", "label", "measure", "write")
 FORMATS = ("geotiff", "ome-zarr", "png", "gpkg", "geojson", "csv")
 ARCHIVE_SIDE, LONG_SIDE = 256, 512
@@ -76,6 +77,7 @@ def method_speeds(load: Workload, methods: list[str]) -> dict[str, float]:
         row[f"{method}, saved"] = load.baseline / labelling
         if method == "auto":
             row["its cost in FFTs"] = labelling / measure(partial(bare_ffts, load)).cpu
+            row |= {name: load.baseline / in_memory(load, preset=name) for name in PRESETS}
     return row
 
 

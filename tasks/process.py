@@ -82,7 +82,7 @@ def begin(run: RunContext, job: Job) -> Result | tuple[Layout, set[str]]:
     with source:
         info, path = source.info, group_path(job.attempt, run.token)
         copy = path if run.settings.pixels else None
-        grid = Grid.for_labelling(info, run.settings, run.settings.method)
+        grid = Grid.for_labelling(info, run.settings)
         layout = Layout(run, job, info, grid, path, copy)
         if is_small(grid):
             return _process_whole(layout, preloaded(source), timings)

@@ -181,6 +181,6 @@ def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
     if record.attempt or record.error == WorkerDied.CAUSE:
         return False  # it may end the process that it runs in
     with suppress(TexsegError, OSError), open_for(file, record.series, settings) as source:
-        grid = Grid.for_labelling(source.info, settings, settings.method)
+        grid = Grid.for_labelling(source.info, settings)
         return is_small(grid) or len(grid.parts) <= _FEW_PARTS
     return True

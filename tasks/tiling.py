@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from texseg.settings import ImageSettings, RunSettings
+from texseg.settings import ImageSettings, MethodSettings, RunSettings
 from texseg.storage.readers import ImageInfo
 
 CHUNK = 512  # zstd writes nine times as fast in chunks of this side as in chunks of 128
@@ -51,9 +51,14 @@ class Grid:
     side: int
 
     @classmethod
-    def for_labelling(cls, info: ImageInfo, settings: ImageSettings, method: str) -> Self:
+    def for_labelling(
+        cls, info: ImageInfo, settings: ImageSettings, fitted: MethodSettings | None = None
+    ) -> Self:
+        """The tiles for a model that `settings` describe, unless it was `fitted` with others."""
+        fitted = fitted or settings
         features = isinstance(settings, RunSettings) and bool(settings.keep)
-        load = len(info.bands) * (2 if method == "ns-nsct" else 1) + 4 * features
+        load = len(info.bands) * (2 if fitted.method == "ns-nsct" else 1)
+        load += 4 * features + 4 * (fitted.preset == "photo")
         return cls.over(info, settings.tile or _default_side(load))
 
     @classmethod

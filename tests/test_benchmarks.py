@@ -21,5 +21,5 @@ def test_the_speed_benchmark_fills_its_tables():
     command = [sys.executable, BENCHMARKS / "speed.py", *options.split()]
     lines = subprocess.check_output(command, encoding="utf-8").splitlines()
     rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("| 128², grey")]
-    assert [len(row) for row in rows] == [5, 11, 11]
+    assert [len(row) for row in rows] == [7, 11, 11]
     assert all(float(cell) >= 0 for row in rows for cell in row[2:])

@@ -16,16 +16,30 @@ def kmeans(
 
 def seed_centres(points: Floats, k: int, rng: np.random.Generator) -> Floats:
     """Up to `k` distinct points, each drawn in proportion to its squared distance from the rest."""
-    columns = np.ascontiguousarray(points.T)
+    columns = np.ascontiguousarray(points.T, np.float32)
     chosen = [int(rng.integers(len(points)))]
-    distance = np.full(len(points), np.inf)
+    distance, running = np.full((2, len(points)), np.inf)
     while len(chosen) < k:
-        distance = np.minimum(distance, ((columns - columns[:, chosen[-1:]]) ** 2).sum(axis=0))
-        running = np.cumsum(distance)
+        _approach(columns, chosen[-1], distance, running)
         if running[-1] <= 0:
             break
-        chosen.append(int(np.searchsorted(running, rng.random() * running[-1], side="right")))
+        chosen.append(int(running.searchsorted(rng.random() * running[-1], side="right")))
     return points[chosen]
+
+
+@kernel
+def _approach(columns: Floats, seed: int, distance: Floats, running: Floats) -> None:
+    """Lower each squared `distance` to that from the point `seed`, and write their running sum."""
+    squares = np.zeros(len(distance), np.float32)
+    for d in range(len(columns)):
+        values, centre = columns[d], columns[d, seed]
+        for i in range(len(values)):
+            squares[i] += (values[i] - centre) * (values[i] - centre)
+    total = 0.0
+    for i in range(len(distance)):
+        distance[i] = min(distance[i], squares[i])
+        total += distance[i]
+        running[i] = total
 
 
 def lloyd(points: Floats, centres: Floats, iterations: int) -> Floats:

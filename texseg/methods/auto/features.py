@@ -135,7 +135,7 @@ class Encoder:
     def features(self, encoding: Encoding, sigmas: Sequence[float] = (FINE,)) -> Floats:
         """`(y, x, d)` features for each smoothing, side by side, on scales where noise is even."""
         parts = [self._features(encoding, sigma) for sigma in sigmas]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, -1)
 
     def _features(self, encoding: Encoding, sigma: float) -> Floats:
         values = blur(encoding.cells, sigma)
@@ -175,12 +175,12 @@ def _harmonics() -> Floats:
 
 
 def _drop_phases(values: Floats) -> Floats:
-    """Replace each scale's harmonics by its log energy and its two kinds of anisotropy."""
-    count = 5 * len(DEPTHS)
-    mean, *waves = (values[..., n:count:5] for n in range(5))
+    """Replace each scale's five harmonics by its log energy and two anisotropies, in place."""
+    harmonics = np.moveaxis(values[..., : 5 * len(DEPTHS)], -1, 0).copy()
+    mean, *waves = (harmonics[n::5] for n in range(5))
     total = mean + np.float32(2 * ENERGY_FLOOR)
     first, second = (np.sqrt(waves[n] ** 2 + waves[n + 1] ** 2) / total for n in (0, 2))
-    scales = np.stack([np.log(total), _GRAIN_GAIN * first, _WEAVE_GAIN * second], axis=-1).reshape(
-        *values.shape[:2], -1
-    )
-    return np.concatenate([scales, values[..., count:]], axis=-1)
+    scales = np.stack([np.log(total), _GRAIN_GAIN * first, _WEAVE_GAIN * second], axis=1)
+    values = values[..., 2 * len(DEPTHS) :]
+    values[..., : 3 * len(DEPTHS)] = np.moveaxis(scales.reshape(-1, *values.shape[:2]), 0, -1)
+    return values

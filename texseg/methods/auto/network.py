@@ -21,7 +21,9 @@ def apply(layers: Layers, rows: Floats) -> Floats:
     """The network's outputs for each row."""
     for weights, biases in layers[:-1]:
         rows = np.maximum(rows @ weights + biases, 0)
-    return np.asarray(rows @ layers[-1][0] + layers[-1][1])
+    outputs: Floats = (layers[-1][0].T @ rows.T).T  # so that each output is contiguous
+    outputs += layers[-1][1]
+    return outputs
 
 
 def log_odds(layers: Layers, rows: Floats) -> Floats:

@@ -74,7 +74,7 @@ def _borders(sheet: Sheet, pieces: Integers) -> tuple[Floats, Floats]:
     first, second = border_links(pieces)
     squares = np.zeros(len(first))
     for sigma, by_kind in BORDER_GAINS.items():
-        rows = sheet.grid((sigma,)).rows
+        rows = sheet.encoder.features(sheet.encodings[0], (sigma,)).reshape(pieces.size, -1)
         squares += (rows[first] - rows[second]) ** 2 @ sheet.encoder.gains(by_kind) ** 2
     return border_sums(pieces, first, second), border_sums(pieces, first, second, np.sqrt(squares))
 

@@ -73,9 +73,10 @@ def _linkage(centres: Floats, shares: Floats) -> tuple[Integers, Floats]:
         np.fill_diagonal(cost, np.inf)
         a, b = sorted(divmod(int(cost.argmin()), len(means)))
         costs[left] = np.log(cost[a, b] + 1e-12)
-        means[a] = np.average(means[[a, b]], axis=0, weights=shares[[a, b]])
         shares[a] += shares[b]
-        means, shares = np.delete(means, b, axis=0), np.delete(shares, b)
+        means[a] += (means[b] - means[a]) * (shares[b] / shares[a])
+        kept = np.arange(left + 1) != b
+        means, shares = means[kept], shares[kept]
         owners[left - 1] = np.where(owners[left] == b, a, owners[left] - (owners[left] > b))
     return owners, costs
 

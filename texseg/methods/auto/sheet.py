@@ -32,6 +32,8 @@ class Sheet:
 
     def lay_out(self, parts: Iterable[Array]) -> Array:
         """One array from an array of cells for each window, with zeros between them."""
+        if len(self.boxes) == 1:
+            return next(iter(parts))
         shape = (self.boxes[-1][0].stop, max(columns.stop for _, columns in self.boxes))
         whole = np.empty(0)
         for box, part in zip(self.boxes, parts, strict=True):

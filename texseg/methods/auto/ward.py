@@ -18,7 +18,7 @@ def ward_regions(points: Floats, weight: Floats, count: int) -> Integers:
     present = sizes > 0
     linked = present[first] & present[second]
     first, second = first[linked], second[linked]
-    means = np.array(points, np.float32).reshape(weight.size, -1)
+    means = np.array(points, np.float32, order="C").reshape(weight.size, -1)
     parents = index.ravel().copy()
     costs = np.full(len(first), _STALE, np.float32)
     regions = int(present.sum())
