@@ -8,7 +8,8 @@ from texseg.methods.base import Window
 def pixel_maps(window: Window, labels: Labels, confidence: Floats, novel: Mask) -> dict[str, Array]:
     """Cut padded maps back to the window, and clear them where it is invalid, in place."""
     height, width = window.valid.shape
-    maps = {"labels": labels, "confidence": confidence.clip(0, 1, out=confidence), "novel": novel}
+    confidence.clip(0, 1, out=confidence)
+    maps: dict[str, Array] = {"labels": labels, "confidence": confidence, "novel": novel}
     maps = {name: values[:height, :width] for name, values in maps.items()}
     if not window.valid.all():
         for values in maps.values():
