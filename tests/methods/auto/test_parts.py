@@ -71,6 +71,14 @@ def test_a_pattern_is_the_template_that_correlates_best():
     assert (codes % patterns.N_PATTERNS == best)[1:-1, 1:-1].mean() > 0.995  # the rest are ties
 
 
+def test_a_flat_area_has_the_first_codeword_whatever_its_rounding():
+    """Saved models of format 1 expect this one."""
+    codes = np.empty((40, 40), np.uint8)
+    for ripple in (0, 1e-4):
+        patterns.match(73 + ripple * noise(40, 40), 1, codes)
+        assert not codes.any()
+
+
 def test_a_quarter_turn_keeps_each_pattern_in_its_family():
     plane = 20 * noise(60, 60)
     codes = np.empty((2, 60, 60), np.uint8)

@@ -44,7 +44,8 @@ def _key(match: np.float32, word: np.float32) -> np.float32:
     Float arithmetic is exact here; integers would make the compiler use 64-bit lanes.
     """
     size: np.float32 = np.float32(32) * np.floor(abs(match))
-    return size + (np.float32(15) - word) + np.float32(16) * np.float32(match > np.float32(0))
+    positive = np.float32(match > np.float32(-1))  # so that a flat area has one codeword
+    return size + (np.float32(15) - word) + np.float32(16) * positive
 
 
 @kernel
