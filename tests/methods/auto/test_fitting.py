@@ -55,6 +55,16 @@ def test_a_patch_under_the_scale_is_passed_over(lab):
     assert [count(lab.segment(image, scale=scale)) for scale in (16, 32, 128)] == [2, 2, 1]
 
 
+@pytest.mark.parametrize("background", [0, 255])
+def test_the_rim_of_a_blank_background_leaves_no_empty_class(lab, background):
+    from skimage.data import brick, grass
+
+    image = np.full((512, 768), background, np.uint8)
+    image[100:400, 100:600] = np.hstack([brick()[:300, :250], grass()[:300, :250]])
+    model = methods.fit([lab.window(image)], MethodSettings())
+    assert model.n_classes == count(model.label(lab.window(image))) == 3
+
+
 def test_rotated_copies_are_one_class_only_if_asked(lab):
     image, truth = lab.mosaic([0, 1, 4], (320, 320))
     assert lab.correct(lab.segment(image)["labels"], truth) > 97

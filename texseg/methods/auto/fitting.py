@@ -14,7 +14,7 @@ from texseg.methods.auto.grid import Grid, label_sizes, renumber
 from texseg.methods.auto.model import Model
 from texseg.methods.auto.novelty import fit_norms
 from texseg.methods.auto.photos import find_in_photo
-from texseg.methods.auto.refine import codeword_tables, refine
+from texseg.methods.auto.refine import codeword_tables, contested, refine
 from texseg.methods.auto.regions import find_textures
 from texseg.methods.auto.scenes import find_in_scene
 from texseg.methods.auto.sheet import Sheet
@@ -22,7 +22,6 @@ from texseg.methods.auto.teaching import learn_marks
 from texseg.methods.base import Window
 from texseg.settings import MethodSettings
 
-_SAFE_CELLS = 100  # a class this large outlasts refinement
 _SHARPEN = 1.1
 _RESCUES = 30  # attempts to give every class that was asked for some ground
 
@@ -91,13 +90,12 @@ def _tables(sheet: Sheet, labels: Integers, count: int) -> Floats:
     return codeword_tables(sheet.encoder, labelled, count)
 
 
-def _areas(sheet: Sheet, labels: Integers, count: int) -> Floats:
-    """The area of each class, in cells. Refinement could wipe a small one out, so that is tried."""
-    areas = label_sizes(labels, sheet.weight, count)
-    if areas.min() >= _SAFE_CELLS:
-        return areas
+def _areas(sheet: Sheet, labels: Integers, count: int, enough: float) -> Floats:
+    """Each class's area in cells; after refinement, if that could leave one with under `enough`."""
+    if label_sizes(labels, sheet.weight * ~contested(labels), count).min() >= enough:
+        return label_sizes(labels, sheet.weight, count)
     tables, cell = _tables(sheet, labels, count), sheet.encoder.cell
-    areas[:] = 0
+    areas = np.zeros(count)
     for encoding, box in zip(sheet.encodings, sheet.boxes, strict=True):
         pixels, _ = refine(encoding, labels[box], tables, cell)
         areas += np.bincount(pixels[encoding.valid], minlength=count) / cell**2
@@ -112,7 +110,7 @@ def _settle(sheet: Sheet, found: Finding, fewest: int) -> tuple[Classifier, Inte
     enough = min(grid.controls.fewest_cells / 3, float(grid.weight.sum()) / (4 * count))
     for attempt in range(_RESCUES, -1, -1):
         labels = _labels(grid, classifier)
-        areas = _areas(sheet, labels, count)
+        areas = _areas(sheet, labels, count, enough)
         if np.count_nonzero(areas >= enough) >= min(fewest, count) or not attempt:
             break
         # Favour the classes that lost, and trust each cell's own features a little more.

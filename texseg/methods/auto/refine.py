@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import find_objects, maximum_filter
 
-from texseg.arrays import Floats, Integers, Labels
+from texseg.arrays import Floats, Integers, Labels, Mask
 from texseg.compiled import kernel
 from texseg.methods.auto.features import Encoder, Encoding
 from texseg.methods.auto.grid import Box, border_links
@@ -64,14 +64,18 @@ def refine(encoding: Encoding, cells: Integers, tables: Floats, cell: int) -> tu
     return labels, certainty
 
 
+def contested(cells: Integers) -> Mask:
+    """The cells that a border could move to."""
+    rim = np.zeros(cells.shape, bool)
+    rim.ravel()[np.concatenate(border_links(cells))] = True
+    return np.asarray(maximum_filter(rim, 2 * PRIOR_CELLS + 1))
+
+
 def _border_blocks(cells: Integers, side: int) -> Iterator[Box]:
-    """For each square of `side` cells, the box around those that a border could move to."""
-    near = np.zeros(cells.shape, bool)
-    near.ravel()[np.concatenate(border_links(cells))] = True
-    near = maximum_filter(near, 2 * PRIOR_CELLS + 1)
+    """For each square of `side` cells, the box around the contested ones."""
     rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
     squares = 1 + rows // side * (cells.shape[1] // side + 1) + columns // side
-    return filter(None, find_objects(squares * near))
+    return filter(None, find_objects(squares * contested(cells)))
 
 
 def _grow(box: Box, by: int, shape: tuple[int, ...]) -> Box:
