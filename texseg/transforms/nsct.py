@@ -66,17 +66,15 @@ def forward(
     if border not in ("mirror", "toolbox"):
         raise TexsegError(f"border must be 'mirror' or 'toolbox', not {border!r}")
     image = image.astype(np.float64 if image.dtype == np.float64 else np.float32, copy=False)
-    wanted = list(range(len(bank.bands)) if only is None else only)
+    wanted = tuple(range(len(bank.bands))) if only is None else only
     if border == "toolbox":
         every = _toolbox_forward(image, bank)
-        return every if only is None else every[wanted]
+        return every if only is None else every[list(wanted)]
     padding = mirror_padding(image.shape, support(bank, image.dtype.name))
     padded = np.pad(image, padding, mode="symmetric")
-    responses = _responses(bank, padded.shape, image.dtype.name)
+    responses = _responses(bank, padded.shape, image.dtype.name, wanted)
     bands = np.empty((len(wanted), *image.shape), image.dtype)
-    for band, filtered in zip(
-        bands, filter_padded(padded, padding, [responses[i] for i in wanted]), strict=True
-    ):
+    for band, filtered in zip(bands, _filter_padded(padded, padding, responses), strict=True):
         band[...] = filtered
     return bands
 
@@ -94,20 +92,35 @@ def inverse(bands: Floats, bank: Bank, border: Border = "mirror") -> Floats:
 @lru_cache
 def support(bank: Bank, dtype: str = "float32") -> int:
     """How far, in pixels, a coefficient of this precision depends on the image."""
-    bound = filters.PYRAMIDS[bank.pyramid].radius * (2 ** len(bank.levels) - 1)
-    bound += filters.directional_radius(filters.DIRECTIONALS[bank.directional], max(bank.levels))
+    bound = _bound(bank)
     if bound > _LONGEST_TRIMMED:
-        return int(bound)
-    size = fft.next_fast_len(2 * bound + 1, real=True)
-    offset = np.minimum(np.arange(size), size - np.arange(size))
-    ring = np.maximum.outer(offset, offset).ravel()
+        return bound
+    offset = np.abs(np.arange(-bound, bound + 1))
+    ring = np.maximum.outer(offset[bound:], offset).ravel()
     tail = _FLOAT32_TAIL if dtype == "float32" else 1e-12
     radius = 0
-    for response in _responses(bank, (size, size), "float64"):
-        mass = np.bincount(ring, np.abs(fft.irfft2(response, (size, size))).ravel())
-        beyond = np.cumsum(mass[::-1])[::-1]
+    for taps in _half_taps(bank):
+        beyond = np.cumsum(np.bincount(ring, np.abs(taps).ravel())[::-1])[::-1]
         radius = max(radius, int(np.count_nonzero(beyond > tail * beyond[0])) - 1)
-    return min(radius, int(bound))
+    return radius
+
+
+def _bound(bank: Bank) -> int:
+    """No tap lies further out than this."""
+    pyramid = filters.PYRAMIDS[bank.pyramid].radius * (2 ** len(bank.levels) - 1)
+    pair = filters.DIRECTIONALS[bank.directional]
+    return int(pyramid + filters.directional_radius(pair, max(bank.levels)))
+
+
+@lru_cache(maxsize=4)
+def _half_taps(bank: Bank) -> Floats:
+    """`(band, y >= 0, x)`. A filter is symmetric about its centre, so y > 0 counts twice."""
+    bound = _bound(bank)
+    shape = (fft.next_fast_len(2 * bound + 1, real=True),) * 2
+    kept = np.s_[: bound + 1, np.arange(-bound, bound + 1)]
+    taps = np.array([fft.irfft2(each, shape)[kept] for each in _closed_forms(bank, shape)])
+    taps[:, 1:] *= 2
+    return taps
 
 
 def frequencies(shape: Shape) -> tuple[Floats, Floats]:
@@ -125,7 +138,7 @@ def mirror_padding(shape: tuple[int, ...], radius: int) -> list[tuple[int, int]]
     return padding
 
 
-def filter_padded(
+def _filter_padded(
     padded: Floats, padding: list[tuple[int, int]], responses: Floats | list[Floats]
 ) -> Iterator[Floats]:
     """Filter a padded image by each response, and cut the padding off."""
@@ -140,17 +153,26 @@ def filter_padded(
 
 
 @lru_cache(maxsize=4)  # the shapes of one image's tiles
-def _responses(bank: Bank, shape: Shape, dtype: str) -> Floats:
+def _responses(bank: Bank, shape: Shape, dtype: str, wanted: tuple[int, ...]) -> list[Floats]:
+    """Each new shape needs its own, and they are far quicker to sum from the taps."""
+    bound, radius = _bound(bank), support(bank, dtype)
+    if bound > _LONGEST_TRIMMED:
+        every = [response.astype(dtype) for response in _closed_forms(bank, shape)]
+        return [every[band] for band in wanted]
     rows, columns = frequencies(shape)
+    down, across = rows * np.arange(radius + 1), np.arange(-radius, radius + 1)[:, None] * columns
+    left = np.hstack([np.cos(down), -np.sin(down)]).astype(dtype)
+    waves = np.array([np.cos(across), np.sin(across)])
+    taps = _half_taps(bank)[:, : radius + 1, bound - radius : bound + radius + 1]
+    return [left @ np.vstack(taps[band] @ waves, dtype=dtype) for band in wanted]
+
+
+def _closed_forms(bank: Bank, shape: Shape) -> Iterator[Floats]:
     pyramid = filters.PYRAMIDS[bank.pyramid]
-    scales = filters.pyramid_responses(pyramid, len(bank.levels), rows, columns)
-    return np.stack(
-        [
-            (scale * direction).astype(dtype)
-            for scale, depth in zip(scales, (0, *bank.levels), strict=True)
-            for direction in _directions(bank, depth, shape)
-        ]
-    )
+    scales = filters.pyramid_responses(pyramid, len(bank.levels), *frequencies(shape))
+    for scale, depth in zip(scales, (0, *bank.levels), strict=True):
+        for direction in _directions(bank, depth, shape):
+            yield scale * direction
 
 
 def _directions(bank: Bank, depth: int, shape: Shape, synthesis: bool = False) -> Iterator[Floats]:
@@ -177,7 +199,7 @@ def _toolbox_forward(image: Floats, bank: Bank) -> Floats:
     bands: list[Floats] = []
     for scale, directions in _toolbox_responses(bank, image.shape, image.dtype.name, False):
         band = np.asarray(fft.idctn(spectrum * scale))
-        bands += filter_padded(band, [(0, 0)] * 2, directions) if len(directions) > 1 else [band]
+        bands += _filter_padded(band, [(0, 0)] * 2, directions) if len(directions) > 1 else [band]
     return np.stack(bands)
 
 
@@ -202,7 +224,7 @@ def _mirror_inverse(bands: Floats, bank: Bank) -> Floats:
     shape = bands.shape[1:]
     padding = mirror_padding(shape, support(bank, "float64"))
     origin = np.pad(np.arange(bands[0].size).reshape(shape), padding, mode="symmetric")
-    responses = _responses(bank, origin.shape, "float64")
+    responses = _responses(bank, origin.shape, "float64", tuple(range(len(bands))))
 
     def analyse(image: Floats) -> Floats:
         return forward(image.reshape(shape).astype(np.float64), bank).ravel()
