@@ -39,7 +39,9 @@ _LOCAL_CONFIG = {
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_MAX_": 0,
     "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
     # At their usual pace, these take a twentieth of the cores.
+    "distributed.admin.system-monitor.interval": "2s",
     "distributed.admin.tick.interval": "500ms",
+    "distributed.scheduler.active-memory-manager.start": False,  # workers keep no results
     "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.worker.profile.interval": "100ms",
 }
