@@ -47,9 +47,10 @@ def sample_stack(
 ) -> list[Window]:
     """The sample for one model of all the planes of an image. Its `surveys` may be done already."""
     rasters = _rasters(source)
-    if surveys := surveys or survey_stack(source, seed, survey_parts(source.info)):
-        return sampling.read_sample(rasters, sampling.merge_surveys(surveys))
-    return sampling.sample_image(rasters[0], seed)
+    if len(rasters) == 1 and not surveys:
+        return sampling.sample_image(rasters[0], seed)
+    surveys = surveys or survey_stack(source, seed, survey_parts(source.info))
+    return sampling.read_sample(rasters, sampling.merge_surveys(surveys))
 
 
 def _rasters(source: Source) -> list[PlaneRaster]:

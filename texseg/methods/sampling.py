@@ -171,7 +171,7 @@ def _traits(pixels: Array, valid: Array) -> Floats:
         np.s_[4 + dy : height - 4 + dy : _PROBE_STEP, 4 + dx : width - 4 + dx : _PROBE_STEP]
         for dy, dx in [(0, 0), *_LAGS]
     )
-    if min(height, width) <= 8 or not valid[here].any():
+    if not valid[here].any():
         return np.full(_N_TRAITS, np.nan)
     values = np.array([pixels[band][here] for band in bands], np.float64)
     beside = np.array([pixels[bands[1]][there] for there in others], np.float64)
