@@ -1,9 +1,11 @@
 import io
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import texseg
 from texseg import Model, TexsegError
@@ -68,3 +70,12 @@ def test_a_damaged_file_is_refused(model, tmp_path):
 def test_a_newer_file_asks_for_a_newer_texseg(model):
     with pytest.raises(TexsegError, match=r"format 2, but .* up to format 1"):
         Model.from_bytes(rewritten(model, format=2), "m")
+
+
+@pytest.mark.parametrize("name", ["colour", "scene", "photo", "taught", "ns-nsct"])
+def test_a_model_of_format_1_gives_the_labels_that_it_gave_then(name):
+    folder = Path(__file__).parents[1] / "fixtures" / "format-1" / "models"
+    labels = texseg.segment(folder / "image.png", model=folder / f"{name}.npz").labels
+    expected = np.asarray(Image.open(folder / f"{name}.png"))
+    assert len(np.unique(expected)) > 1
+    assert (labels == expected).mean() >= 0.9999
