@@ -22,7 +22,15 @@ from threadpoolctl import threadpool_limits
 from training_mosaics import Studio, random_layout, read_textures
 
 from texseg import methods
-from texseg.methods.auto import classifier, features, model, network, patterns, refine, regions
+from texseg.methods.auto import (
+    cell_model,
+    classifier,
+    network,
+    patterns,
+    refine,
+    regions,
+    subband_features,
+)
 from texseg.methods.base import Window
 from texseg.methods.hmt.blocks import decompose, gather_blocks
 from texseg.methods.hmt.likelihoods import tree_likelihoods
@@ -34,6 +42,7 @@ from texseg.mosaics import compose, layout
 from texseg.settings import MethodSettings
 
 MOSAICS = ["outex", "prague-colour", "prague-grey", "brodatz", "vistex", "repeats"]
+TEXTURES = MethodSettings(preset="texture")
 CELL = 8
 HMT_WEIGHT = 0.1  # of its log-likelihood, beside the discriminant's log-probability
 
@@ -101,7 +110,7 @@ def with_hmt(window):
         joint = classifier.TEMPERATURE * (np.log(probabilities) + HMT_WEIGHT * likelihood)
         return classifier.cell_labels(classifier.soften(joint), weight, stretch)
 
-    return patch.object(model, "cell_labels", cell_labels)
+    return patch.object(cell_model, "cell_labels", cell_labels)
 
 
 def with_indeterminacy(window):
@@ -123,7 +132,9 @@ def cells_only(encoding, cells, tables, cell):
 VARIANTS = {
     "all of `auto`": lambda window: ExitStack(),
     "without colour": lambda window: ExitStack(),
-    "without NSCT": lambda window: after(features, "subband_energies", lambda r: (0 * r[0], r[1])),
+    "without NSCT": lambda window: after(
+        subband_features, "subband_energies", lambda r: (0 * r[0], r[1])
+    ),
     "without patterns": lambda window: patch.object(
         patterns, "match", lambda p, s, codes: codes.fill(0)
     ),
@@ -153,7 +164,7 @@ def parts(data):
                 if variant == "without colour":
                     window = whole(window.pixels.mean(axis=0))
                 with merging(truth), VARIANTS[variant](window):
-                    found.append(scores(fit_and_label(window, MethodSettings())[1], truth)["CO"])
+                    found.append(scores(fit_and_label(window, TEXTURES)[1], truth)["CO"])
             means.append(f"{np.mean(found):.1f} |")
         print(f"| {variant}, {merging.__name__.replace('_', ' the ')} |", *means, flush=True)
 
@@ -247,7 +258,7 @@ if __name__ == "__main__":
     parser.add_argument("--judge", type=Path, help="weights to use in place of the shipped ones")
     given = parser.parse_args()
     if given.judge:
-        network.shipped_judge()[:] = network.read(given.judge)
+        patch.object(network, "shipped_judge", partial(tuple, network.read(given.judge))).start()
     with threadpool_limits(1):
         for name in given.only:
             PARTS[name](given.data)

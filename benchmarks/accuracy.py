@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("suites", type=Path, help="a folder of suites, or one suite")
     parser.add_argument("--only", nargs="+", metavar="SUITE", help="the suites to score")
     parser.add_argument("--method", default="auto", choices=["auto", "hmt", "ns-nsct", "baseline"])
-    parser.add_argument("--preset", default="texture", choices=["texture", "scene", "photo"])
+    parser.add_argument("--preset", default="auto", choices=["auto", "texture", "scene", "photo"])
     parser.add_argument(
         "--given", action="store_true", help="tell it the count, as the baseline is"
     )

@@ -83,9 +83,8 @@ def suite(folder, method, rng, corner=CORNER):
     paths = sorted((folder / "images").iterdir())
     images = [np.array(Image.open(path))[corner] for path in paths]
     truths = [np.array(Image.open(folder / "truth" / f"{each.stem}.png"))[corner] for each in paths]
-    options = {"method": method, "preset": "scene" if method == "auto" else "texture"}
     truth = joined(truths)[0]
-    model = texseg.fit(images, classes=len(np.unique(truth[truth > 0])), **options)
+    model = texseg.fit(images, classes=len(np.unique(truth[truth > 0])), method=method)
     alone = class_scores(labelled(model, images), truths)
 
     marks = np.zeros_like(truth)
@@ -93,7 +92,7 @@ def suite(folder, method, rng, corner=CORNER):
     marks[chosen] = truth[chosen]
     maps = np.split(marks, np.cumsum([each.size for each in truths])[:-1])
     maps = [each.reshape(own.shape) for each, own in zip(maps, truths, strict=True)]
-    taught = labelled(texseg.fit(images, examples=maps, **options), images)[0]
+    taught = labelled(texseg.fit(images, examples=maps, method=method), images)[0]
     wrong = (taught != truth)[truth > 0].mean()
     return (
         f"ARI {alone['ARI']:.1f}, CO {alone['CO']:.1f}; taught, {wrong:.1%} "

@@ -15,9 +15,11 @@ from training_mosaics import Studio, random_layout, read_textures, window_layout
 
 from texseg.limits import MAX_CLASSES
 from texseg.methods.auto import network
+from texseg.methods.auto.cell_fitting import SubbandSheet
 from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.evidence import as_table, column_names
 from texseg.methods.auto.regions import merge_regions
-from texseg.methods.auto.sheet import Sheet
+from texseg.methods.auto.subband_features import FINE
 from texseg.methods.base import Window
 from texseg.mosaics import smooth_noise
 
@@ -26,6 +28,7 @@ ROUGH_SHARE = 0.05  # of the mosaics, for the first judge
 COLLAR_SHARE = 0.08  # of the mosaics, that have pixels with no data
 MEMBERS = 4  # networks whose log-odds are averaged
 PAIRS_A_ROUND = 10  # about this many are kept
+COLUMNS = []  # the names of the evidence, once some has been seen
 EASY = 6  # log-odds; most pairs that the rough judge gets right by this much are left out
 
 
@@ -49,7 +52,7 @@ def random_sheet(studio, rng):
         Window(np.atleast_3d(image).transpose(2, 0, 1), truth > 0)
         for image, truth in zip(images, truths, strict=True)
     ]
-    sheet = Sheet(windows, controls, rng)
+    sheet = SubbandSheet(windows, controls, rng)
     centres = slice(controls.cell // 2, None, controls.cell)
     return sheet, sheet.lay_out(truth[centres, centres] for truth in truths)
 
@@ -58,7 +61,9 @@ def examples(sheet, truth, rough, rng):
     """Evidence, answers and weights, from merging one sheet."""
     found = []
 
-    def teacher(grid, labels, pairs, evidence):
+    def teacher(grid, labels, pairs, named):
+        evidence = as_table(named.values())
+        COLUMNS[:] = column_names(named)
         overlap = np.zeros((labels.max() + 1, truth.max() + 1))
         np.add.at(overlap, (labels[labels >= 0], truth[grid.box][labels >= 0]), 1)
         sizes = overlap.sum(axis=1)
@@ -75,7 +80,7 @@ def examples(sheet, truth, rough, rng):
         found.append((evidence[kept], same[kept].astype(int), (weight * share / chance)[kept]))
         return np.where(same, np.maximum(odds, 0.5), -1)
 
-    merge_regions(sheet.grid(), sheet.boxes, teacher, (1, MAX_CLASSES))
+    merge_regions(sheet.grid([FINE]), sheet.boxes, teacher, (1, MAX_CLASSES))
     return found
 
 
@@ -106,7 +111,7 @@ def main():
     judge = network.averaged(members)
     wrong = (network.log_odds(judge, pairs[0]) > 0) != pairs[1]
     print(f"{len(wrong)} pairs, {np.average(wrong, weights=pairs[2]):.2%} judged wrongly")
-    np.savez_compressed(arguments.output, *(array for layer in judge for array in layer))
+    network.save(arguments.output, judge, COLUMNS)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,32 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod, sqrt
 from typing import Self
 
 import numpy as np
 
-from texseg.arrays import Floats
+from texseg.arrays import Array, Floats, Mask
 from texseg.errors import TexsegError
 from texseg.methods.base import Window
 from texseg.storage.readers import ImageInfo
+from texseg.storage.readers.stored import RGB
 from texseg.transforms.intensity import probe_pixels, value_range
 
 PHYSICAL = "physical"  # the encoding of values to which a declared scale and offset are applied
 _SIZE_TOLERANCE = 1.1  # a tenth of scale is well within the octave that a subband spans
 _GENERIC = re.compile(r"(band|channel)?[ _:]?[\d:]+|red|green|blue|gr[ae]y")  # given by programs
+# What programs write for "no data". Larger magnitudes are the limits of floating-point types.
+_FILL_CODES = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
+_FILL_MAGNITUDE = 1e19
+
+
+def is_rgb(info: ImageInfo) -> bool:
+    """Whether the bands are named red, green and blue, or are three unnamed ones of 8 bits."""
+    names = tuple(band.casefold() for band in info.bands)
+    unnamed = len(names) == 3 and all(map(_GENERIC.fullmatch, names))
+    return names == RGB or (unnamed and info.dtype == "uint8")
 
 
 def encoding_of(info: ImageInfo) -> str:
@@ -50,11 +61,33 @@ class Imagery:
 
     @classmethod
     def of(cls, info: ImageInfo, sample: Sequence[Window]) -> Self:
+        probes = _probes(sample)
+        if (others := probes[:, ~_has_code(probes)]).size < probes.size and others.size:
+            draft = cls(info.bands, encoding_of(info), value_range(others), 0, None)
+            sample = [draft.without_fill(window)[0] for window in sample]
         each = (_probes([window]) for window in sample)
         peaks = [float(abs(values).max()) for values in each if values.size and np.ptp(values)]
         values = value_range(_probes(sample))
         faintest = min(peaks, default=max(-values[0], values[1]))
         return cls(info.bands, encoding_of(info), values, faintest, pixel_size_of(info))
+
+    def without_fill(self, window: Window) -> tuple[Window, frozenset[float]]:
+        """The window without the pixels that hold an undeclared code for "no data", and the codes.
+
+        A code counts only if it lies well outside the values that the model was fitted on.
+        """
+        pixels, (low, high) = window.pixels, self.values
+        if pixels.dtype.kind in "ub" or not window.valid.any():
+            return window, frozenset()
+        least, most = np.fmin.reduce(pixels, axis=None), np.fmax.reduce(pixels, axis=None)
+        if least > max(_FILL_CODES) and most < _FILL_MAGNITUDE:
+            return window, frozenset()
+        outside = (pixels < low - (high - low) / 2) | (pixels > high + (high - low) / 2)
+        fill = _is_code(pixels) & outside & window.valid
+        if not fill.any():
+            return window, frozenset()
+        cleared = replace(window, valid=window.valid & ~fill.any(axis=0))
+        return cleared, frozenset(np.unique(pixels[fill])[:4].tolist())
 
     def choose_bands(self, name: str, info: ImageInfo, chosen: bool) -> tuple[str, ...]:
         """The image's bands that stand for these, in order: by name, or else by position.
@@ -86,7 +119,7 @@ class Imagery:
 
     def check_values(self, name: str, info: ImageInfo, sample: Sequence[Window]) -> None:
         """Refuse values on another scale. A merely dark or bright image shows up as novel."""
-        encoding = encoding_of(info)
+        encoding, sample = encoding_of(info), [self.without_fill(window)[0] for window in sample]
         if encoding == self.encoding == "uint8" or not (probes := _probes(sample)).size:
             return
         low, high = value_range(probes) if np.ptp(probes) else (probes.flat[0],) * 2
@@ -124,6 +157,14 @@ def length_text(metres: float, space: str = " ") -> str:
     units = (("km", 1e3), ("m", 1.0), ("mm", 1e-3), ("um", 1e-6))
     unit, size = next((each for each in units if metres >= each[1] / 10), ("nm", 1e-9))
     return f"{metres / size:.4g}{space}{unit}"
+
+
+def _is_code(values: Array) -> Mask:
+    return np.isin(values, _FILL_CODES) | (np.abs(values) >= _FILL_MAGNITUDE)
+
+
+def _has_code(probes: Floats) -> Mask:
+    return np.asarray(_is_code(probes).any(axis=0))
 
 
 def _probes(sample: Sequence[Window]) -> Floats:

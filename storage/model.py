@@ -21,7 +21,7 @@ from texseg.storage.imagery import Imagery, length_text
 from texseg.storage.readers import Location
 from texseg.storage.store.bucket import Bucket
 
-FORMAT = 1
+FORMAT = 2
 PATCH = 64  # the side of a sample patch
 MAX_BYTES = 2**28  # hundreds of times a real model
 
@@ -35,6 +35,7 @@ class Model:
         imagery: The bands, values and pixel size that it was fitted on.
         samples: `(n, PATCH, PATCH, 3)` uint8, pictures of the classes.
         sample_classes: The method's class of each picture.
+        format: That of the file it came from. It is saved in the same, and so keeps its `id`.
     """
 
     learnt: MethodModel
@@ -43,10 +44,19 @@ class Model:
     imagery: Imagery
     samples: Array = field(default_factory=lambda: np.empty((0, PATCH, PATCH, 3), np.uint8))
     sample_classes: Array = field(default_factory=lambda: np.empty(0, np.uint8))
+    format: int = FORMAT
 
     @property
     def method(self) -> str:
         return self.settings.method
+
+    @property
+    def way(self) -> str | None:
+        """How `auto` found the classes: "texture", "scene", "photo" or "taught".
+
+        None for the other methods, and for a model of format 1.
+        """
+        return self.learnt.way
 
     @property
     def classes(self) -> tuple[ClassEntry, ...]:
@@ -119,6 +129,8 @@ class Model:
             plain = json.loads(arrays.pop("texseg.json").tobytes())
             if (version := plain["format"]) <= FORMAT:
                 return cls._from_plain(plain, arrays)
+        except TexsegError as error:
+            raise TexsegError(f"{name}: {error}") from None
         except Exception:  # a damaged zip file can raise almost anything
             raise TexsegError(
                 f"{name} is damaged or is not a texseg model; copy it again, or fit a new one"
@@ -131,7 +143,7 @@ class Model:
     def _arrays(self) -> dict[str, Array]:
         values, arrays = self.learnt.to_plain()
         plain = {
-            "format": FORMAT,
+            "format": self.format,
             "settings": values_of(MethodSettings, self.settings) | {"method": self.method},
             "imagery": asdict(self.imagery),
             "legend": self.legend.to_json(),
@@ -150,12 +162,12 @@ class Model:
         settings, legend = MethodSettings(**plain["settings"]), Legend.from_json(plain["legend"])
         samples = arrays.pop("samples"), arrays.pop("sample_classes")
         own = {name.removeprefix("learnt."): array for name, array in arrays.items()}
-        learnt = methods.model_class(settings.method).from_plain(plain["learnt"], own)
+        learnt = methods.from_plain(settings.method, plain["learnt"], own)
         if learnt.n_classes != len(legend.numbers):
             raise ValueError("the legend does not match the classes")
         fields = plain["imagery"]
         imagery = Imagery(**fields | {name: tuple(fields[name]) for name in ("bands", "values")})
-        return cls(learnt, legend, settings, imagery, *samples)
+        return cls(learnt, legend, settings, imagery, *samples, plain["format"])
 
     def _repr_html_(self) -> str:
         from texseg.storage.report.legend import model_html

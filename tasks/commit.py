@@ -16,6 +16,7 @@ from texseg.storage.store.bucket import Bucket, StoreError
 from texseg.storage.store.schema import ResultGroup
 from texseg.tasks.job import Job, RunContext, truth_version
 from texseg.tasks.measure import Tally, Timings, describe
+from texseg.tasks.notes import remarks
 from texseg.tasks.planning.inheritance import remembered
 from texseg.tasks.sources import series_in
 
@@ -43,7 +44,7 @@ def seal(
         "timings": timings,
     }
     with timings.of("measure"):
-        attrs |= scores_and_notes(group.array("labels"), info, job.truth, run.settings)
+        attrs |= scores_and_notes(attrs, group.array("labels"), job.truth, run.settings)
     if not _has_settled(job.file):
         raise StillBeingWritten(f"{job.file.uri} is still being written")
     if run.settings.keep:
@@ -83,8 +84,7 @@ def provenance(
 def rescore(bucket: Bucket, group: str, truth: ImageFile | None, settings: RunSettings) -> Result:
     """Score a stored result against other truth. Its labels stay as they are."""
     attrs = read_group(bucket, group)
-    labels, info = ChunkedArray.open(bucket, f"{group}/labels"), ImageInfo.from_json(attrs["info"])
-    attrs |= scores_and_notes(labels, info, truth, settings)
+    attrs |= scores_and_notes(attrs, ChunkedArray.open(bucket, f"{group}/labels"), truth, settings)
     attrs["settings"] = remembered(settings) | {"method": attrs["method"]}
     write_group(bucket, group, attrs)
     return summary_of(attrs) | {"truth": truth_version(truth, settings)}
@@ -94,6 +94,7 @@ def summary_of(attrs: dict[str, Any]) -> Result:
     """The fields of a record that repeat a group's attributes."""
     return {
         "model": attrs["model"],
+        "way": attrs.get("way"),
         "classes": sum(entry["pixels"] > 0 for entry in attrs["classes"]),
         "novelty": round(attrs["novelty"], 6),
         "scores": attrs["scores"] or None,
@@ -102,10 +103,11 @@ def summary_of(attrs: dict[str, Any]) -> Result:
 
 
 def scores_and_notes(
-    labels: ChunkedArray, info: ImageInfo, truth: ImageFile | None, settings: RunSettings
+    attrs: dict[str, Any], labels: ChunkedArray, truth: ImageFile | None, settings: RunSettings
 ) -> dict[str, Any]:
     """Truth that is missing or unusable costs the image its scores, but not its labels."""
-    scores, notes = {}, list(info.notes)
+    info = ImageInfo.from_json(attrs["info"])
+    scores, notes = {}, [*info.notes, *remarks(attrs, settings, shared=bool(attrs["model"]))]
     if truth:
         from texseg.tasks.truth import score
 

@@ -14,7 +14,7 @@ from texseg.methods import sampling
 from texseg.methods.base import Window
 from texseg.settings import MethodSettings, values_of
 from texseg.storage.exports.display import Stretch
-from texseg.storage.imagery import Imagery
+from texseg.storage.imagery import Imagery, is_rgb
 from texseg.storage.model import PATCH, Model
 from texseg.storage.readers import ImageInfo, Source
 from texseg.tasks.sources import PlaneRaster, cut
@@ -65,15 +65,18 @@ def spread(count: int, most: int) -> list[int]:
 def fit_sample(sample: Sequence[Window], info: ImageInfo, settings: MethodSettings) -> Model:
     """A model whose classes are numbered from 1."""
     settings = MethodSettings(**values_of(MethodSettings, settings))
+    imagery = Imagery.of(info, sample)
+    sample = [replace(imagery.without_fill(window)[0], rgb=is_rgb(info)) for window in sample]
     with one_blas_thread(settings.method):
         learnt = methods.fit(sample, settings)
-    return Model(learnt, Legend.plain(learnt.n_classes), settings, Imagery.of(info, sample))
+    return Model(learnt, Legend.plain(learnt.n_classes), settings, imagery)
 
 
 def for_sharing(
     model: Model, sample: Sequence[Window], info: ImageInfo, previous: Model | None
 ) -> Model:
     """Add pictures of the classes, and keep the numbers of those that `previous` had."""
+    sample = [model.imagery.without_fill(window)[0] for window in sample]
     with one_blas_thread(model.method):
         maps = [model.learnt.label(window) for window in sample]
     pictures, classes = _pictures(sample, maps)

@@ -96,5 +96,5 @@ def _label_block(
     own = block_info[None]
     starts = [model.halo * (at > 0) for at in own["chunk-location"][-2:]]
     core = (slice(at, at + size) for at, size in zip(starts, own["chunk-shape"][-2:], strict=True))
-    maps = label_tile(_open(bare, settings, model, pixels, valid), model, Tile((), *core))
+    maps, _ = label_tile(_open(bare, settings, model, pixels, valid), model, Tile((), *core))
     return np.array([maps[name] for name in KINDS], np.float32).reshape(own["chunk-shape"])

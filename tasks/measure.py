@@ -1,7 +1,7 @@
 """What is known of a result without truth: class areas, novelty, the curve and the timings."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -16,22 +16,27 @@ from texseg.storage.model import Model
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """For each class number: its pixels, its novel pixels and its summed confidence. They add."""
+    """For each class number: its pixels, its novel pixels and its summed confidence. They add.
+
+    Attributes:
+        fills: The undeclared values that were taken for "no data".
+    """
 
     sums: Floats = field(default_factory=lambda: np.zeros((MAX_CLASSES + 1, 3)))
+    fills: frozenset[float] = frozenset()
 
     @classmethod
-    def of(cls, maps: Mapping[str, Array]) -> Self:
+    def of(cls, maps: Mapping[str, Array], fills: frozenset[float]) -> Self:
         from texseg.methods.maps import add_by_class  # a driver need not import Numba
 
-        tally = cls()
+        tally = cls(fills=fills)
         add_by_class(tally.sums, maps["labels"], maps["novel"], maps["confidence"])
         return tally
 
     @classmethod
-    def from_rows(cls, rows: list[list[float]]) -> Self:
+    def from_rows(cls, rows: list[list[float]], fills: Iterable[float] = ()) -> Self:
         """From rows of a class number and its sums. A number may come more than once."""
-        tally = cls()
+        tally = cls(fills=frozenset(fills))
         for number, *sums in rows:
             tally.sums[int(number)] += sums
         return tally
@@ -50,7 +55,7 @@ class Tally:
         return [[k, *self.sums[k].tolist()] for k in np.flatnonzero(self.sums[:, 0]).tolist()]
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.sums + other.sums)
+        return Tally(self.sums + other.sums, self.fills | other.fills)
 
 
 class Timings(dict[str, float]):
@@ -78,8 +83,12 @@ def describe(model: Model, tally: Tally | None) -> dict[str, Any]:
         "curve": model.learnt.curve.tolist(),
         "criterion": model.learnt.criterion,
     }
+    if model.way:
+        attrs["way"] = model.way
     if tally is None:
         return attrs
+    if tally.fills:
+        attrs["fills"] = sorted(tally.fills)
     pixels, novel, _ = tally.sums[1:].sum(axis=0).tolist()
     for entry in classes:
         area, unlike, confidence = tally.sums[entry["number"]].tolist()

@@ -138,7 +138,7 @@ def measure_image(layout: Layout) -> Result:
     for step in [*steps, "fit", *(f"label-{index}" for index in layout.grid.parts)]:
         note = json.loads(bucket.get(layout.note(step)))
         timings.add(note["timings"])
-        tally += Tally.from_rows(note["tally"])
+        tally += Tally.from_rows(note["tally"], note.get("fills", ()))
     bucket.discard_unfinished(f"{layout.path}/**")
     model = read_model(bucket, layout.run.model, None if layout.run.model else layout.path)
     return seal(layout.run, layout.job, layout.group, model, tally, timings)
@@ -224,9 +224,8 @@ def _label(
     tally = Tally()
     for tile in tiles:
         with timings.of("label"):
-            maps = label_tile(source, model, tile)
-        with timings.of("measure"):
-            tally += Tally.of(maps)
+            maps, own = label_tile(source, model, tile)
+        tally += own
         with timings.of("write"), activity("I/O"):
             layout.group.write_maps(tile.region(), maps)
         if tree is not None:
@@ -238,5 +237,6 @@ def _label(
 
 
 def _leave_note(layout: Layout, step: str, timings: Timings, tally: Tally | None = None) -> None:
-    note = {"timings": timings, "tally": tally.rows() if tally else []}
+    tally = tally or Tally()
+    note = {"timings": timings, "tally": tally.rows(), "fills": sorted(tally.fills)}
     layout.run.bucket.put(layout.note(step), to_json(note))

@@ -41,6 +41,8 @@ class Summary:
         first: The records of the first few images that were done.
         scores: The mean of each score, over the images of this run that have one.
         notes: How many images got each remark.
+        noted: The first image that got each remark.
+        ways: How many images `auto` took for textures, for a scene, and so on.
         most_novel: The name and the novelty of the image least like its shared model.
         estimated_bytes: What the run expected to write.
     """
@@ -53,6 +55,8 @@ class Summary:
     first: list[Record] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     notes: dict[str, int] = field(default_factory=dict)
+    noted: dict[str, str] = field(default_factory=dict)
+    ways: dict[str, int] = field(default_factory=dict)
     most_novel: tuple[str, float] | None = None
     estimated_bytes: int = 0
     pixels: int = 0

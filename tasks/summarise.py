@@ -38,7 +38,11 @@ def summarise_run(run: Run, summary: Summary) -> Summary:
         scores = {key: value for key, value in (record.scores or {}).items() if value is not None}
         sums.update(scores)
         counts.update(scores.keys())
-        notes.update([record.note] if record.note else [])
+        if record.note:
+            notes[record.note] += 1
+            summary.noted.setdefault(record.note, name)
+        if record.way:
+            summary.ways[record.way] = summary.ways.get(record.way, 0) + 1
         if record.model and (record.novelty or 0) > (summary.most_novel or ("", 0))[1]:
             summary.most_novel = name, record.novelty or 0
     summary.scores = {name: sums[name] / counts[name] for name in counts}

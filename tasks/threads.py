@@ -17,7 +17,7 @@ _limits: list[Any] = []
 
 @cache
 def _libraries(method: str) -> Any:
-    methods.model_class(method)  # a library is found only once the method has loaded it
+    methods.module_of(method)  # a library is found only once the method has loaded it
     return ThreadpoolController()
 
 

@@ -32,7 +32,7 @@ def _several(value: Any) -> Any:
 
 
 Method = Literal["auto", "hmt", "ns-nsct"]
-Preset = Literal["texture", "scene", "photo"]
+Preset = Literal["auto", "texture", "scene", "photo"]
 ClassCount = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
 Classes = Annotated[
     ClassCount | tuple[ClassCount, ClassCount] | None, BeforeValidator(_count_or_range)
@@ -49,9 +49,11 @@ class MethodSettings(BaseModel):
     classes: Classes = Field(
         None, description="The number of classes, or a range to search, such as 2-6. Else found."
     )
-    preset: Preset = Field("texture", description="Named settings of the auto method's controls.")
+    preset: Preset = Field(
+        "auto", description="How the auto method finds classes. By default it chooses."
+    )
     scale: int | None = Field(
-        None, ge=8, le=512, description="The width of the smallest patch that matters, in pixels."
+        None, ge=1, le=512, description="The width of the smallest patch that matters, in pixels."
     )
     detail: float | None = Field(
         None, ge=-1, le=1, description="From -1 for fewer classes to 1 for more."
@@ -69,7 +71,9 @@ class MethodSettings(BaseModel):
         if self.method == "auto" and self.as_published:
             raise ValueError("as_published needs a paper's method: choose hmt or ns-nsct")
         controls = (self.scale, self.detail, self.rotation_invariant)
-        if self.method != "auto" and (self.preset != "texture" or controls != (None,) * 3):
+        if self.method != "auto" and (
+            self.preset not in ("auto", "texture") or controls != (None,) * 3
+        ):
             raise ValueError(
                 "preset, scale, detail and rotation_invariant control the auto method, "
                 f"not {self.method}"

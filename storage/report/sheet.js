@@ -107,7 +107,7 @@ function showDetails(row, sheet) {
     Size: sizeOf(row),
     "Pixel size": sheet.pixelSize && measured(sheet.pixelSize, 1),
     Bands: sheet.bands.join(", "),
-    Method: sheet.method + (row.model ? `, shared model ${row.model}` : ""),
+    Method: sheet.method + (sheet.way ? ` (${sheet.way})` : "") + (row.model ? `, shared model ${row.model}` : ""),
     Novelty: percent(sheet.novelty),
     Scores: Object.entries(sheet.scores).filter(([, value]) => value != null)
       .map(([name, value]) => `${name}\u00a0${rounded(value)}`).join(" · "),

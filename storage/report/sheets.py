@@ -28,6 +28,7 @@ _THUMBNAIL = 160  # pixels
 _SHOWN = (
     "source",
     "method",
+    "way",
     "classes",
     "curve",
     "criterion",
@@ -61,7 +62,7 @@ def draw(result: Result, target: Bucket, present: Container[str]) -> str:
 
 
 def _sheet(result: Result) -> tuple[Array, dict[str, Any]]:
-    sheet = {name: result.attrs[name] for name in _SHOWN}
+    sheet = {name: result.attrs.get(name) for name in _SHOWN}
     sheet["chosen"] = len(result.attrs["numbers"])
     planes = list(result.info.each_plane())
     chosen = [

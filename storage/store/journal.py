@@ -14,7 +14,7 @@ from texseg.errors import TexsegError
 from texseg.storage.store.arrays import read_group, to_json, write_group
 from texseg.storage.store.bucket import Bucket, StoreError
 
-FORMAT = 1
+FORMAT = 2
 _JOURNAL = "catalog"
 _HARMLESS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}  # in an empty folder
 _READ_TRIES = 5
@@ -28,6 +28,7 @@ class Record(NamedTuple):
         recipe: The digest of the settings that made the result.
         model: The id of the shared model that made it.
         truth: The fingerprint of the truth that it was scored against.
+        way: How `auto` found its classes. None for the other methods, and in format 1.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Record(NamedTuple):
     finished: str | None = None
     scores: dict[str, float] | None = None
     note: str | None = None
+    way: str | None = None
 
     @property
     def pixels(self) -> int:
@@ -90,6 +92,12 @@ class State:
         current = (self.header.recipe, self.header.model)
         return bool(record.group and (record.attempt or (record.recipe, record.model) != current))
 
+    def by_older_default(self, record: Record) -> bool:
+        """Whether the image's result is up to date, but `auto` of format 1 found its classes."""
+        settings = self.header.settings or {}
+        changed = "method" not in settings and settings.get("preset") not in ("texture", "photo")
+        return bool(changed and record.group and not record.way and not self.outdated(record))
+
 
 def find_result(state: State, name: str) -> Record:
     """The record of an image that has a result."""
@@ -114,7 +122,7 @@ def is_store(bucket: Bucket) -> bool:
     except FileNotFoundError:
         return False
     try:
-        version = int(read_group(bucket, "")["texseg"]["format"])
+        version = format_of(bucket)
     except StoreError:
         raise
     except (FileNotFoundError, LookupError, TypeError, ValueError):
@@ -129,8 +137,12 @@ def is_store(bucket: Bucket) -> bool:
     return True
 
 
+def format_of(bucket: Bucket) -> int:
+    return int(read_group(bucket, "")["texseg"]["format"])
+
+
 def create_store(bucket: Bucket) -> None:
-    """Make an empty place a store. On a store, this changes nothing."""
+    """Make an empty place, or a store of an earlier format, a store of this format."""
     bucket.make_folder()
     write_group(bucket, "", {"texseg": {"format": FORMAT}})
     write_group(bucket, "results", {})

@@ -19,6 +19,8 @@ def read_status(bucket: Bucket) -> dict[str, Any]:
         "running": holder and {"host": holder["host"], "pid": holder["pid"]},
         **{status: counts[status] for status in ("done", "failed", "pending")},
         "outdated": sum(map(state.outdated, records)),
+        "older_default": sum(map(state.by_older_default, records)),
+        "ways": dict(Counter(record.way for record in records if record.way)),
         "model": state.header.model,
         "settings": state.header.settings or {},
         "failures": {each.name: each.error for each in records if each.status == "failed"},

@@ -8,7 +8,16 @@ from typing import Any
 
 from texseg.storage.store import lock
 from texseg.storage.store.bucket import Bucket, StoreError
-from texseg.storage.store.journal import Record, State, append, create_store, is_store, read_state
+from texseg.storage.store.journal import (
+    FORMAT,
+    Record,
+    State,
+    append,
+    create_store,
+    format_of,
+    is_store,
+    read_state,
+)
 
 RESULTS, WORK, MODELS = "results", "work", "models"
 _SNAPSHOT_EVERY = 500  # entries, so that reading the catalog stays quick during a long run
@@ -80,7 +89,7 @@ class Writer:
 @contextmanager
 def writing(bucket: Bucket, state: State) -> Iterator[Writer]:
     """Take the lock on a store whose `idle_state` was `state`, creating the store if need be."""
-    if not state.number:
+    if not state.number or format_of(bucket) < FORMAT:
         create_store(bucket)
     writer = Writer(bucket, state, secrets.token_hex(4))
     with lock.heartbeat(bucket, writer.run):

@@ -1,6 +1,5 @@
 """Learn one model from many images: survey them all, choose spots, and fit on those."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,12 +13,13 @@ from texseg.legend import ClassEntry, Legend
 from texseg.methods import sampling
 from texseg.methods.base import Window
 from texseg.settings import FitSettings
-from texseg.storage.imagery import Imagery, encoding_of
+from texseg.storage.imagery import Imagery
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
 from texseg.tasks.cluster.engine import Call, Engine
 from texseg.tasks.fit import SURVEYED_PLANES, fit_sample, for_sharing, sample_stack, spread
 from texseg.tasks.legend.examples import Lesson
+from texseg.tasks.legend.usual import Usual
 from texseg.tasks.planning.inheritance import with_full_paths
 from texseg.tasks.sources import PlaneRaster, banded, calibrated, open_for, probe, series_in
 
@@ -55,13 +55,13 @@ def fit_shared(
         model = engine.call("fit", partial(_fit_alone, lessons[0], settings, previous))
         if model:
             return model, []
-    imagery = _commonest_imagery(engine, lessons, settings)
+    usual = _commonest_imagery(engine, lessons, settings)
     surveys: list[sampling.Survey] = []
     left_out: list[TexsegError] = []
     rows, slab = 0, max(_SLAB, 4 * engine.cluster.slots)
     for start in range(0, len(lessons), slab):
         calls = (
-            Call("survey", partial(_survey, each, number, settings, imagery), _size(each), surveyed)
+            Call("survey", partial(_survey, each, number, settings, usual), _size(each), surveyed)
             for number, each in enumerate(lessons[start : start + slab], start)
         )
         for outcome in engine.map(calls):
@@ -78,7 +78,7 @@ def fit_shared(
         raise TexsegError(f"no {'marked ' * bool(taught)}pixel of the images holds data")
     chosen = {spot.source >> _LESSON_SHIFT for spot in spots}
     used = {number: lessons[number] for number in chosen}
-    fit = partial(_fit_spots, used, spots, settings, imagery, taught, previous)
+    fit = partial(_fit_spots, used, spots, settings, usual.imagery, taught, previous)
     return engine.call("fit", fit), left_out
 
 
@@ -95,25 +95,19 @@ def _fit_alone(lesson: Lesson, settings: FitSettings, previous: Model | None) ->
     return for_sharing(fit_sample(sample, source.info, settings), sample, source.info, previous)
 
 
-def _commonest_imagery(engine: Engine, lessons: Sequence[Lesson], settings: FitSettings) -> Imagery:
-    voters = (lessons[number] for number in spread(len(lessons), _VOTERS))
+def _commonest_imagery(engine: Engine, lessons: Sequence[Lesson], settings: FitSettings) -> Usual:
+    in_order = sorted(lessons, key=lambda lesson: lesson.image.name)
+    voters = (in_order[number] for number in spread(len(lessons), _VOTERS))
     outcomes = engine.map(Call("survey", partial(_imagery, each, settings)) for each in voters)
-    found = [each for each in outcomes if isinstance(each, Imagery)]
+    found = [each for each in outcomes if isinstance(each, Usual)]
     if not found:
         raise outcomes[0]
-
-    def kind(each: Imagery) -> tuple[object, ...]:
-        return frozenset(each.bands), each.encoding, each.pixel_size and f"{each.pixel_size:.1e}"
-
-    ((commonest, _),) = Counter(map(kind, found)).most_common(1)
-    found = [each for each in found if kind(each) == commonest]
-    lows, highs = zip(*(each.values for each in found), strict=True)
-    return replace(found[0], values=(min(lows), max(highs)))
+    return Usual.among(found)
 
 
-def _imagery(lesson: Lesson, settings: FitSettings) -> Imagery:
+def _imagery(lesson: Lesson, settings: FitSettings) -> Usual:
     with open_for(lesson.image, 0, _reading(lesson, settings)) as source:
-        return Imagery.of(source.info, probe(calibrated(banded(source))))
+        return Usual.of(source.info, probe(calibrated(banded(source))))
 
 
 def _reading(lesson: Lesson, settings: FitSettings) -> FitSettings:
@@ -137,15 +131,13 @@ def _planes(
 
 
 def _survey(
-    lesson: Lesson, number: int, settings: FitSettings, imagery: Imagery
+    lesson: Lesson, number: int, settings: FitSettings, usual: Usual
 ) -> tuple[list[sampling.Survey], list[TexsegError]]:
     surveys, errors, marked = [], [], lesson.marks is not None
     for series in range(1 if marked else series_in(lesson.image)):
         try:
-            with _planes(lesson, series, settings, imagery) as rasters:
-                source = rasters[0].source
-                if encoding_of(source.info) != imagery.encoding:
-                    imagery.check_values(lesson.image.name, source.info, probe(source))
+            with _planes(lesson, series, settings, usual.imagery) as rasters:
+                usual.check(lesson.image.name, rasters[0].source)
                 first = number << _LESSON_SHIFT | series << _SERIES_SHIFT
                 surveys += [
                     sampling.survey(rasters[k], first + k, settings.seed, marked_only=marked)
@@ -169,9 +161,12 @@ def _fit_spots(
         number, series = divmod(key, 1 << _LESSON_SHIFT - _SERIES_SHIFT)
         with _planes(lessons[number], series, settings, imagery) as rasters:
             info = replace(rasters[0].source.info, bands=imagery.bands)
-            for spot in group:
+            own = list(group)
+            if taught and settings.method == "auto":
+                own = sampling.with_surroundings(own, info.shape)
+            for spot in own:
                 plane = spot.source - (key << _SERIES_SHIFT)
-                sample.append(rasters[plane].read(spot.rows, spot.columns))
+                sample.append(replace(rasters[plane].read(spot.rows, spot.columns), image=key))
     if len({window.pixels.dtype for window in sample}) > 1:
         sample = [replace(each, pixels=each.pixels.astype(np.float32)) for each in sample]
     model = fit_sample(_with_marks_from_one(sample, taught) if taught else sample, info, settings)

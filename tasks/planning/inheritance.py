@@ -70,7 +70,8 @@ def check_agrees(given: MethodSettings, model: Model, names: set[str]) -> None:
     """Refuse an option that would only matter to a fit, unless the model was fitted with it."""
     for name in sorted(names & _METHOD):
         asked, fitted = getattr(given, name), getattr(model.settings, name)
-        if asked != fitted and (name, asked) != ("classes", model.n_classes):
+        outcomes = ("classes", model.n_classes), ("preset", model.way or "texture")
+        if asked != fitted and (name, asked) not in outcomes:
             raise TexsegError(
                 f"{name}={asked!r} cannot change a saved model, which was fitted with "
                 f"{name}={fitted!r}; leave it out, or fit a new model"

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.settings import MethodSettings, RunSettings, settings_text, values_of
+from texseg.settings import MethodSettings, RunSettings, checked, settings_text, values_of
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.finding import Finder
@@ -22,7 +22,9 @@ from texseg.tasks.job import digest, truth_version
 from texseg.tasks.planning.inheritance import DECISIVE, FITTING, differences, inherit, remembered
 from texseg.tasks.progress import Watcher
 
-Reason = Literal["new", "changed", "other settings", "failed before", "unfinished", "to score"]
+Reason = Literal[
+    "new", "changed", "other settings", "failed before", "unfinished", "to score", "older default"
+]
 
 
 class NoImages(TexsegError):
@@ -85,11 +87,20 @@ class Plan:
                     yield Todo(record, file, "changed")
                 elif (record.recipe, record.model) != wanted:
                     yield Todo(record, file, "other settings")
+                elif self._renews(record):
+                    yield Todo(record, file, "older default")
                 elif truth_version(self.truth_of(file, record), self.settings) not in (
                     None,
                     record.truth,
                 ):
                     yield Todo(record, file, "to score")
+
+    def _renews(self, record: Record) -> bool:
+        """A result of the older default is done again if asked, or if that was once begun."""
+        if record.way or record.model:
+            return False
+        idle = record._replace(attempt=None)
+        return self.state.by_older_default(idle) and bool(self.settings.overwrite or record.attempt)
 
     def lost(self) -> list[str]:
         """The images that never had a result, and whose files are gone from the disk."""
@@ -122,6 +133,7 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
         state = read_state(bucket) if is_store(bucket) else State()
     else:
         state = idle_state(bucket, watcher.say)
+    renamed = _as_textures(state) if given.preset == "texture" else []
     header, records = state.header, state.records.values()
     stored = header.settings or {}
     model = read_saved(given.model) if given.model else None
@@ -140,7 +152,7 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
     elif settings.shared and not model:
         model = read_model(bucket, header.model, None) if header.model else None
         must_fit = bool(files) and (not model or given.refit or _is_stale(model, state, settings))
-    plan = Plan(bucket, state, settings, files, model, must_fit, [], skipped)
+    plan = Plan(bucket, state, settings, files, model, must_fit, renamed, skipped)
     plan.changes += _moved(plan) if settings.moved_from else []
     plan.changes += list(_new_records(plan))
     if conflicts and not (given.overwrite or _only_refits(given, conflicts)):
@@ -180,6 +192,26 @@ def own_name(file: ImageFile) -> str:
 
 def series_name(name: str, series: int) -> str:
     return f"{name}#{series}" if series else name
+
+
+def _as_textures(state: State) -> list[Record]:
+    """Say in `state` that a store was made with preset="texture", if that was its default.
+
+    Returns the records that have changed.
+    """
+    header, stored = state.header, state.header.settings or {}
+    results = [record for record in state.records.values() if record.group]
+    if "preset" in stored or not results or any(record.way for record in results):
+        return []
+    settings = checked(RunSettings, stored | {"preset": "texture"})
+    recipe = digest(remembered(settings, DECISIVE))
+    fitted_on = header.fitted_on and digest(remembered(settings, FITTING))
+    state.header = header._replace(
+        settings=remembered(settings), recipe=recipe, fitted_on=fitted_on
+    )
+    renamed = [each._replace(recipe=recipe) for each in results if each.recipe == header.recipe]
+    state.records.update({record.name: record for record in renamed})
+    return renamed
 
 
 def _is_stale(model: Model, state: State, settings: RunSettings) -> bool:

@@ -302,7 +302,7 @@ def test_a_store_inside_the_input_is_passed_over(archive):
     [
         ("thesis.tex", "precious", "something other than a texseg store"),
         ("zarr.json", '{"attributes": {}}', "something other than a texseg store"),
-        ("zarr.json", '{"attributes": {"texseg": {"format": 2}}}', "format 2.* up to format 1"),
+        ("zarr.json", '{"attributes": {"texseg": {"format": 3}}}', "format 3.* up to format 2"),
     ],
 )
 def test_a_place_that_is_not_ours_is_refused_untouched(archive, store, name, content, message):

@@ -68,8 +68,8 @@ def test_a_damaged_file_is_refused(model, tmp_path):
 
 
 def test_a_newer_file_asks_for_a_newer_texseg(model):
-    with pytest.raises(TexsegError, match=r"format 2, but .* up to format 1"):
-        Model.from_bytes(rewritten(model, format=2), "m")
+    with pytest.raises(TexsegError, match=r"format 3, but .* up to format 2"):
+        Model.from_bytes(rewritten(model, format=3), "m")
 
 
 @pytest.mark.parametrize("name", ["colour", "scene", "photo", "taught", "ns-nsct"])

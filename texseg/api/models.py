@@ -34,7 +34,7 @@ def fit(
     method: str = "auto",
     classes: int | tuple[int, int] | None = None,
     examples: Any = None,
-    preset: str = "texture",
+    preset: str = "auto",
     seed: int = 0,
     previous: "Model | str | PathLike[str] | None" = None,
     mask: Any = None,

@@ -25,6 +25,7 @@ from texseg.tasks.fit import fit_sample, sample_stack
 from texseg.tasks.label import KINDS, label_tile
 from texseg.tasks.lazy import label_lazily
 from texseg.tasks.measure import Tally, describe
+from texseg.tasks.notes import fill_note, remarks
 from texseg.tasks.planning.inheritance import check_agrees
 from texseg.tasks.process import is_small
 from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, probe, series_in
@@ -37,7 +38,7 @@ def segment(
     method: str = "auto",
     classes: int | tuple[int, int] | None = None,
     model: "Model | str | PathLike[str] | None" = None,
-    preset: str = "texture",
+    preset: str = "auto",
     tile: int | None = None,
     seed: int = 0,
     examples: Any = None,
@@ -53,7 +54,7 @@ def segment(
         method: "auto", "hmt" or "ns-nsct".
         classes: The number of classes, or the range `(fewest, most)`. None finds it.
         model: Only label, with this model or the one saved at this path.
-        preset: "texture", "scene" or "photo".
+        preset: "texture", "scene" or "photo" force a way of finding classes; "auto" chooses.
         tile: The side of a tile in pixels. It changes the memory used, not the labels.
         examples: Teach the classes, as for `fit`.
         mask: True where the image counts: an array or, for a file, a raster or polygons.
@@ -63,7 +64,8 @@ def segment(
 
     Returns:
         `labels` (from 1; 0 is no data), `confidence` and `novel`, each `(..., y, x)`. The planes
-        of a stack share one legend. The attributes hold the classes and the count-selection curve.
+        of a stack share one legend. The attributes hold the classes, the `way` in which `auto`
+        found them, the count-selection curve, and `notes` on anything that deserves a look.
     """
     values = {"method": method, "classes": classes, "preset": preset, "seed": seed, **options}
     settings = checked(
@@ -101,6 +103,9 @@ def segment(
         else:
             maps, tally = _label(source, model, grid)
     attrs = {"info": info.to_json(), "bands": list(info.bands), **describe(model, tally)}
+    attrs["notes"] = [*info.notes, *remarks(attrs, model.settings, shared=given)]
+    if attrs.get("fills"):
+        warnings.warn(f"{item.name}: {fill_note(attrs['fills'])}", stacklevel=2)
     if not isinstance(item, ArrayImage):
         attrs |= provenance(item, series, settings, model)
     return _dataset(maps, attrs, info, image, channel_axis)
@@ -152,8 +157,8 @@ def _label(source: Source, model: Model, grid: Grid) -> tuple[dict[str, Any], Ta
     }
     tally = Tally()
     for tile in grid.tiles():
-        maps = label_tile(source, model, tile)
-        tally += Tally.of(maps)
+        maps, own = label_tile(source, model, tile)
+        tally += own
         for name, values in maps.items():
             whole[name][tile.region()] = values
     return whole, tally

@@ -85,8 +85,9 @@ def show_summary(summary: Summary, dry_run: bool = False) -> None:
         say(f"{count:,} to process, writing about {bytes_text(summary.estimated_bytes)}")
     elif summary.first:
         console.print(_results_table(summary))
+    _show_ways(summary.ways)
     show_lines("Failed", [f"{name}: {cause}" for name, cause in summary.failed.items()])
-    show_lines("Notes", [f"{note} ({_images(count)})" for note, count in summary.notes.items()])
+    show_lines("Notes", [_note_line(summary, note) for note in summary.notes])
     for reason, count in summary.skipped.items():
         say(f"{count:,} skipped: {reason}")
     if summary.most_novel:
@@ -119,6 +120,13 @@ def show_status(status: dict[str, Any]) -> None:
     say(", ".join(f"{status[key]:,} {key}" for key in ("done", "failed", "pending")))
     if status["outdated"]:
         say(f"{status['outdated']:,} outdated: due to be replaced, or made with other settings")
+    if status["older_default"]:
+        remedy = "--refit" if status["model"] else "--overwrite"
+        say(
+            f"{status['older_default']:,} made by the older default, which did poorly on real "
+            f"images; to renew them, run segment again with {remedy}"
+        )
+    _show_ways(status["ways"])
     if running := status["running"]:
         say(f"A run holds the lock: process {running['pid']} on {running['host']}")
     if status["model"]:
@@ -130,10 +138,16 @@ def show_status(status: dict[str, Any]) -> None:
     show_lines("Pending", status["pending_images"])
 
 
+def _show_ways(ways: dict[str, int]) -> None:
+    if ways:
+        say("Found as: " + ", ".join(f"{way} ({_images(count)})" for way, count in ways.items()))
+
+
 def _results_table(summary: Summary) -> Table:
     scores = [name for name in _SCORES if name in summary.scores]
     figures = (Column(name, justify="right") for name in ("size", "classes", "novel", *scores))
-    table = Table(Column("image", overflow="fold"), *figures, box=None, pad_edge=False)
+    way = ["way"] * bool(summary.ways)
+    table = Table(Column("image", overflow="fold"), *way, *figures, box=None, pad_edge=False)
 
     def cells(values: dict[str, float]) -> list[str]:
         return [
@@ -143,12 +157,17 @@ def _results_table(summary: Summary) -> Table:
     for record in summary.first:
         size = f"{record.width}×{record.height}" + f"×{record.planes}" * (record.planes != 1)
         figures_ = size, str(record.classes), f"{record.novelty:.1%}", *cells(record.scores or {})
-        table.add_row(_plain(record.name), *figures_)
+        table.add_row(_plain(record.name), *[record.way] * len(way), *figures_)
     if summary.done > len(summary.first):
         table.add_row(f"and {summary.done - len(summary.first):,} more")
     if scores:
-        table.add_row("mean", "", "", "", *cells(summary.scores), style="bold")
+        table.add_row("mean", *[""] * (3 + len(way)), *cells(summary.scores), style="bold")
     return table
+
+
+def _note_line(summary: Summary, note: str) -> str:
+    count, first = summary.notes[note], summary.noted[note]
+    return f"{first}{f' and {count - 1:,} more' if count > 1 else ''}: {note}"
 
 
 def _images(count: int) -> str:

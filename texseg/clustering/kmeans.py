@@ -14,6 +14,31 @@ def kmeans(
     return min(candidates, key=lambda centres: inertia(points, centres))
 
 
+def divisive_centres(points: Floats, k: int, iterations: int = 8) -> Floats:
+    """Up to `k` centres for `(n, d)` points, with no chance in them.
+
+    The widest cluster is halved across its principal axis until there are `k` (Boley, 1998), and
+    Lloyd's algorithm finishes. So the centres change little when the points do.
+    """
+    clusters = [np.asarray(points, np.float32)]
+    scatters = [_scatter(clusters[0])]
+    while len(clusters) < k:
+        widest = int(np.argmax([scatter.trace() for scatter in scatters]))
+        along = clusters[widest] @ np.linalg.eigh(scatters[widest])[1][:, -1]
+        side = along > along.mean()
+        if np.ptp(along) < 1e-3 or side.all() or not side.any():
+            break
+        halves = [clusters[widest][side], clusters[widest][~side]]
+        clusters[widest : widest + 1] = halves
+        scatters[widest : widest + 1] = map(_scatter, halves)
+    return lloyd(points, np.array([cluster.mean(axis=0) for cluster in clusters]), iterations)
+
+
+def _scatter(points: Floats) -> Floats:
+    centred = points - points.mean(axis=0)
+    return np.asarray(centred.T @ centred)
+
+
 def seed_centres(points: Floats, k: int, rng: np.random.Generator) -> Floats:
     """Up to `k` distinct points, each drawn in proportion to its squared distance from the rest."""
     columns = np.ascontiguousarray(points.T, np.float32)

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import Any
+from zlib import crc32
 
 import numpy as np
 
+from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.methods.base import MethodModel, Window
 from texseg.settings import MethodSettings
@@ -17,7 +20,7 @@ _MODULES = {"auto": "auto", "hmt": "hmt", "ns-nsct": "ns_nsct"}
 np.empty(31 * 2**20, np.uint8)
 
 
-def _module(method: str) -> ModuleType:
+def module_of(method: str) -> ModuleType:
     if method not in _MODULES:
         raise TexsegError(f"there is no method {method!r}; choose from {', '.join(_MODULES)}")
     return import_module(f"{__name__}.{_MODULES[method]}")
@@ -30,11 +33,18 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> MethodModel:
     """
     blank = Window(np.zeros((len(sample[0].pixels), 1, 1)), np.ones((1, 1), bool))
     with_data = [window for window in sample if window.valid.any()] or [blank]
-    model: MethodModel = _module(settings.method).fit(with_data, settings)
+    model: MethodModel = module_of(settings.method).fit(sorted(with_data, key=_content), settings)
     return model
 
 
-def model_class(method: str) -> type[MethodModel]:
-    """The class whose `from_plain` restores a model of `method`."""
-    cls: type[MethodModel] = _module(method).Model
-    return cls
+def from_plain(method: str, values: dict[str, Any], arrays: dict[str, Array]) -> MethodModel:
+    """The model of `method` whose `to_plain` gave these."""
+    module = module_of(method)
+    kind: type[MethodModel] = getattr(module, "MODELS", {}).get(values.get("way"), module.Model)
+    return kind.from_plain(values, arrays)
+
+
+def _content(window: Window) -> tuple[int, tuple[int, ...]]:
+    """A key that sorts windows by what they hold, whatever order they came in."""
+    lattice = window.pixels[:, ::5, ::5][:, window.valid[::5, ::5]]
+    return crc32(np.ascontiguousarray(lattice).data), window.valid.shape

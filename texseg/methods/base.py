@@ -1,8 +1,9 @@
 """The one shape of every method: a fit learns a model, and the model labels windows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, ClassVar, get_type_hints
 
 import numpy as np
 
@@ -14,34 +15,46 @@ class Window:
     """A rectangle of an image. A method treats its edges as the edges of the image.
 
     Attributes:
-        pixels: `(band, y, x)`, of any real type and range. Three bands are taken as RGB.
+        pixels: `(band, y, x)`, of any real type and range.
             Invalid pixels may hold anything, NaN included.
         valid: `(y, x)`, false where there is no data.
         marks: `(y, x)` examples for teaching, 0 where unmarked. Over a sample, the marked classes
             are 1..K with none missing.
+        rgb: Whether the file says that its bands are red, green and blue; None if it is silent.
+        image: In a sample of many images, a number that the windows of one image share.
         memo: What a fit computed from this window and labelling it would compute again.
     """
 
     pixels: Array
     valid: Mask
     marks: Labels | None = None
+    rgb: bool | None = None
+    image: int = 0
     memo: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_rgb(self) -> bool:
+        """Three bands of 8 bits are taken as RGB unless the file says otherwise."""
+        eight_bits = self.pixels.dtype == np.uint8
+        return len(self.pixels) == 3 and (eight_bits if self.rgb is None else self.rgb)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MethodModel(ABC):
-    """All that a method learnt. Every field is a numeric array or a JSON value.
+    """All that a method learnt. A field is a numeric array, a JSON value or a dataclass of those.
 
     Attributes:
         n_classes: Labels run from 1 to this.
         curve: `(n, 2)`, each class count that the fit weighed and the value of its criterion.
         criterion: What the curve's values are, in a few words.
+        way: How `auto` found its classes. None for the other methods, and in format 1.
     """
 
     method: ClassVar[str]
     n_classes: int
     curve: Array
     criterion: str
+    way: str | None = None
 
     @property
     @abstractmethod
@@ -62,13 +75,31 @@ class MethodModel(ABC):
         """
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """The model's JSON values and its arrays, by field name."""
-        items = {item.name: getattr(self, item.name) for item in fields(self)}
+        """The model's JSON values and its arrays, by dotted name. None is left out."""
+        items = dict(_flattened(self, ""))
         arrays = {name: value for name, value in items.items() if isinstance(value, np.ndarray)}
         return {name: items[name] for name in items if name not in arrays}, arrays
 
     @classmethod
-    def from_plain(cls, values: dict[str, Any], arrays: dict[str, Array]) -> Self:
+    def from_plain(cls, values: dict[str, Any], arrays: dict[str, Array]) -> "MethodModel":
         """The inverse of `to_plain`."""
-        everything: dict[str, Any] = values | arrays
-        return cls(**everything)
+        model: MethodModel = _assembled(cls, values | arrays, "")
+        return model
+
+
+def _flattened(record: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    for item in fields(record):
+        if is_dataclass(value := getattr(record, item.name)):
+            yield from _flattened(value, f"{prefix}{item.name}.")
+        elif value is not None:
+            yield prefix + item.name, value
+
+
+def _assembled(kind: Any, items: dict[str, Any], prefix: str) -> Any:
+    hints, own = get_type_hints(kind), {}
+    for item in fields(kind):
+        if is_dataclass(hints[item.name]):
+            own[item.name] = _assembled(hints[item.name], items, f"{prefix}{item.name}.")
+        elif prefix + item.name in items:
+            own[item.name] = items[prefix + item.name]
+    return kind(**own)

@@ -7,7 +7,8 @@ the others, so that a rare class is in it.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from hashlib import blake2b
+from itertools import groupby, product
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -91,12 +92,12 @@ def survey(
     With `marked_only`, every block is read and only the spots that have marks are kept.
     The surveys of each `share`, merged in order, are the survey of the whole.
     """
-    blocks = _blocks(raster.shape, np.random.default_rng([seed, source]), every=marked_only)
+    blocks = _blocks(raster.shape, np.random.default_rng(seed), every=marked_only)
     first, last = (len(blocks) * n // share[1] for n in (share[0], share[0] + 1))
     boxes, traits, lots, marked = [], [], [], []
     for (top, bottom), (left, right), spots in blocks[first:last]:
         window = raster.read(slice(top, bottom), slice(left, right))
-        for (y0, y1), (x0, x1), lot in spots:
+        for (y0, y1), (x0, x1) in spots:
             valid = window.valid[y0:y1, x0:x1]
             present = np.zeros(256, bool)
             if window.marks is not None:
@@ -104,7 +105,7 @@ def survey(
             if present[1:].any() if marked_only else valid.any():
                 boxes.append((source, top + y0, top + y1, left + x0, left + x1))
                 traits.append(_traits(window.pixels[:, y0:y1, x0:x1], valid))
-                lots.append(lot)
+                lots.append(_lot(seed, boxes[-1][1:], traits[-1]))
                 marked.append(np.packbits(present))
     return Survey(
         np.array(boxes, np.int64).reshape(-1, 5),
@@ -137,10 +138,20 @@ def choose_spots(found: Survey) -> list[Spot]:
     ]
 
 
+def with_surroundings(spots: Sequence[Spot], shape: tuple[int, int]) -> list[Spot]:
+    """The spots of one image; a small plane whole, where they make up a quarter of it."""
+    grown = []
+    for source, group in groupby(spots, lambda spot: spot.source):
+        own, whole = list(group), Spot(source, slice(0, shape[0]), slice(0, shape[1]))
+        is_dense = not is_sampled(shape) and 4 * len(own) * SPOT**2 >= shape[0] * shape[1]
+        grown += [whole] if is_dense else own
+    return grown
+
+
 def _blocks(
     shape: tuple[int, int], rng: np.random.Generator, every: bool
-) -> list[tuple[Span, Span, list[tuple[Span, Span, float]]]]:
-    """The rows and columns of the blocks to read, each with its spots and their lots."""
+) -> list[tuple[Span, Span, list[tuple[Span, Span]]]]:
+    """The rows and columns of the blocks to read, each with its spots."""
     row_spans, column_spans = (_spans(size, BLOCK) for size in shape)
     count = len(row_spans) * len(column_spans)
     cuts = np.linspace(0, count, (count if every else min(count, MAX_BLOCKS)) + 1).astype(int)
@@ -148,8 +159,14 @@ def _blocks(
     for block in rng.integers(cuts[:-1], cuts[1:]):
         spans = row_spans[block // len(column_spans)], column_spans[block % len(column_spans)]
         down, across = (_spans(stop - start, SPOT) for start, stop in spans)
-        blocks.append((*spans, [(y, x, rng.random()) for y, x in product(down, across)]))
+        blocks.append((*spans, list(product(down, across))))
     return blocks
+
+
+def _lot(seed: int, box: tuple[int, ...], traits: Floats) -> float:
+    """A random number that follows from the spot itself, and not from its image's place in line."""
+    digest = blake2b(repr((seed, box)).encode() + traits.tobytes(), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
 
 
 def _spans(size: int, step: int) -> list[Span]:

@@ -31,6 +31,15 @@ def enlarge(values: Array, factor: int) -> Array:
     return values.repeat(factor, axis=-1).repeat(factor, axis=-2)
 
 
+def enlarge_smoothly(values: Array, factor: int) -> Floats:
+    """Interpolate linearly between the centres of squares of `factor` × `factor`."""
+    planes = _planes(values)
+    height, width = (size * factor for size in values.shape[-2:])
+    large = np.empty((len(planes), height, width), np.float32)
+    _interpolate(planes, factor, large)
+    return large.reshape(*values.shape[:-2], height, width)
+
+
 def _planes(values: Array) -> Floats:
     return np.ascontiguousarray(values, np.float32).reshape(-1, *values.shape[-2:])
 
@@ -56,6 +65,25 @@ def _block_means(planes: Floats, side: int, margin: int, magnitude: bool, means:
                 sums, halves = halves, sums
             for x in range(width):
                 means[plane, y, x] = sums[x] * np.float32(1 / (side * side))
+
+
+@kernel
+def _interpolate(planes: Floats, factor: int, large: Floats) -> None:
+    _, height, width = planes.shape
+    wide = np.empty((height, width * factor), np.float32)
+    for plane in range(len(planes)):
+        for x in range(width * factor):
+            place = min(max((x + 0.5) / factor - 0.5, 0.0), width - 1.0)
+            left, right, share = int(place), min(int(place) + 1, width - 1), np.float32(place % 1)
+            for y in range(height):
+                first = planes[plane, y, left]
+                wide[y, x] = first + share * (planes[plane, y, right] - first)
+        for y in range(height * factor):
+            place = min(max((y + 0.5) / factor - 0.5, 0.0), height - 1.0)
+            above, below = wide[int(place)], wide[min(int(place) + 1, height - 1)]
+            row, share = large[plane, y], np.float32(place % 1)
+            for x in range(len(row)):
+                row[x] = above[x] + share * (below[x] - above[x])
 
 
 @kernel

@@ -7,6 +7,8 @@ import numpy as np
 
 from texseg.arrays import Array, Floats, Mask
 
+_FAR = 20  # times the range of the other values
+
 
 def probe_pixels(images: Sequence[tuple[Array, Mask]], count: int = 16384) -> Floats:
     """About `count` valid pixels of `(pixels, valid)` pairs, on a lattice, as `(band, n)`."""
@@ -22,10 +24,16 @@ def probe_pixels(images: Sequence[tuple[Array, Mask]], count: int = 16384) -> Fl
 def value_range(values: Floats, tail: float = 0.005) -> tuple[float, float]:
     """The range of `values` without the share `tail` at each end. It is never empty.
 
-    Zeros that lie far from all other values are fill that no file declared, and are left out.
+    Zeros that lie far from all other values are fill that no file declared, and are left out. So
+    is any lowest or highest value that lies very far from the rest, however often it occurs.
     """
     if values.size == 0:
         return 0.0, 1.0
+    least, most = values.min(), values.max()
+    if (between := values[(values > least) & (values < most)]).size > values.size / 10:
+        low, high = between.min(), between.max()
+        gap = _FAR * (high - low) if high > low else np.inf
+        values = values[(values >= low - gap) & (values <= high + gap)]
     if 0 < np.count_nonzero(values) < values.size:
         low, high = np.quantile(values[values != 0], [tail, 1 - tail]).tolist()
         if 0 < high - low < 2 * max(low, -high):

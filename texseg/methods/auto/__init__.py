@@ -1,12 +1,17 @@
-"""The default method, whose steps docs/methods.md explains. `fitting` and `model` order them.
+"""The default method, whose steps docs/methods.md explains. `fitting` orders them.
 
-Features: `channels`, `subbands` and `patterns` make the `features` of the cells of a `grid`.
-Classes: `regions` merges those of `ward` on the `evidence` that a `network` judges. For the other
-presets `scenes` and `photos` take its place, and for examples `teaching`.
-Labels: the `classifier` labels the cells, `refine` the pixels, and `novelty` flags what is new.
+Features come through a `front_end`: `subband_features` for textures, photographs and teaching, and
+`words` for real scenes. `regions`, `scenes` and `photos` each grow a `tree` of classes, and
+`choosing` decides between the first two. `teaching` learns from marks instead.
+A `cell_model`, a `scene_model` or a `taught_model` then labels windows.
 """
 
+from texseg.methods.auto.cell_model import CellModel
 from texseg.methods.auto.fitting import fit
-from texseg.methods.auto.model import Model
+from texseg.methods.auto.scene_model import SceneModel
+from texseg.methods.auto.taught_model import TaughtModel
 
-__all__ = ["Model", "fit"]
+Model = CellModel
+MODELS = {"scene": SceneModel, "taught": TaughtModel}  # for the ways that have their own
+
+__all__ = ["MODELS", "Model", "fit"]

@@ -1,12 +1,12 @@
 """Reduce any number of bands, of any range, to lightness and a few chroma channels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import log1p
 
 import numpy as np
 
-from texseg.arrays import Array, Floats, Labels
-from texseg.clustering.kmeans import lloyd, nearest_centre, seed_centres
+from texseg.arrays import Array, Floats
 from texseg.methods.base import Window
 from texseg.transforms.colour import LUMA
 from texseg.transforms.fill import mirror_fill
@@ -14,12 +14,12 @@ from texseg.transforms.intensity import probe_pixels, rescale, value_range
 
 FULL_SCALE = 100.0
 MAX_CHROMA = 4
-GREYS, COLOURS = 12, 32  # in a palette
 FILL_DEPTH = 32  # pixels; holds nearly all the energy of the coarsest filter
+BEND_GAIN = 0.1  # nats a pixel that a logarithm must gain
+_BENDS = np.append(0, np.geomspace(1, 4096, 13))
 _OPPONENTS = np.array([LUMA, [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
-_PALETTE_POINTS = 4096
-_UNLIKE_RANGES = 100  # three bands are not RGB if one spans less than this part of them all
 _OWN_SHARE = 0.03  # of plain variance, so that a texture as fine as noise still counts
+_DIM, _ROUNDING = 1 / 8, 5  # a share of the common range; whole levels that may be mere noise
 _NO_CHROMA = 0.02  # a standard deviation under this is rounding
 
 
@@ -29,13 +29,15 @@ class Channels:
 
     Attributes:
         ranges: `(2, band)`, the values that become 0 and `FULL_SCALE`.
+        bends: `(band,)`. Within its range, a band goes as `log(1 + bend * x)`; as `x` for 0.
         mix: `(channel, band)`; the first channel is lightness.
-        palette: `(colour, channel)`, the typical colours.
+        fill: `(channel,)`, which stands in for pixels deep inside a gap.
     """
 
     ranges: Floats
+    bends: Floats
     mix: Floats
-    palette: Floats
+    fill: Floats
 
     @property
     def count(self) -> int:
@@ -43,54 +45,88 @@ class Channels:
 
     def of(self, window: Window) -> Floats:
         """The window's `(channel, y, x)`, with its gaps filled."""
-        planes = _mixed(window.pixels, self.ranges, self.mix)
-        mirror_fill(planes, window.valid, FILL_DEPTH, self.palette.mean(axis=0))
+        planes = self.mixed(window.pixels)
+        mirror_fill(planes, window.valid, FILL_DEPTH, self.fill)
         return planes
 
-    def colour_codes(self, planes: Floats) -> Labels:
-        return nearest_centre(planes, self.palette).astype(np.uint8)
+    def mixed(self, pixels: Array) -> Floats:
+        planes = rescale(pixels, self.ranges[0], self.ranges[1], FULL_SCALE)
+        for band in np.flatnonzero(self.bends):
+            bend = float(self.bends[band])
+            bent = np.log1p(np.maximum(planes[band] * (bend / FULL_SCALE), -0.75))
+            planes[band] = bent * (FULL_SCALE / log1p(bend))
+        np.clip(planes, -FULL_SCALE, 2 * FULL_SCALE, out=planes)  # a hot pixel stays one pixel
+        return planes if len(planes) == 1 else np.tensordot(self.mix, planes, 1)
 
 
-def fit_channels(sample: Sequence[Window], rng: np.random.Generator) -> Channels:
+def fit_channels(
+    sample: Sequence[Window], *, chroma_gain: float = 1, compress: bool = False
+) -> Channels:
+    """RGB becomes luma and two opponent colours. Other bands are scaled each by its own range.
+
+    Args:
+        chroma_gain: A factor on the opponent colours.
+        compress: Take the logarithm of bands whose noise grows with their value, as radar's does.
+    """
     values = probe_pixels([(window.pixels, window.valid) for window in sample])
+    bands, rgb = len(values), sample[0].is_rgb
     ranges = np.array([value_range(band) for band in values]).T
-    spans = np.diff(ranges, axis=0)[0]
-    if len(values) == 3 and np.ptp(ranges) <= _UNLIKE_RANGES * spans.min():
-        ranges[:] = np.reshape(value_range(values), (2, 1))
-        mix = _OPPONENTS
+    if rgb:
+        ranges = _common_range(values, ranges, sample[0].pixels.dtype.kind == "f")
+    plain = Channels(ranges, np.zeros(bands), np.eye(bands, dtype=np.float32), np.zeros(bands))
+    neighbours = _neighbours(sample) if compress or (bands > 1 and not rgb) else np.empty(0)
+    if compress and neighbours.size:
+        pairs = rescale(neighbours[:, :2], *ranges)
+        bends = [_bend(*np.hstack(list(pairs)))] * 3 if rgb else [_bend(*pair) for pair in pairs]
+        plain = replace(plain, bends=np.array(bends))
+    if rgb:
+        mix = _OPPONENTS * [[1], [chroma_gain], [chroma_gain]]
     else:
-        mix = _coherent_mix(sample, ranges)
-    points = _mixed(values[:, None], ranges, mix)[:, 0].T
-    used = np.append(True, points[:, 1:].std(axis=0) > _NO_CHROMA)
-    mix, points = mix[used], points[:, used]
-    # Sorted, so that the palette does not depend on where each colour lies.
-    points = points[np.lexsort(points.T[::-1].round(2))][:: max(len(points) // _PALETTE_POINTS, 1)]
-    palette = lloyd(points, seed_centres(points, GREYS if len(mix) == 1 else COLOURS, rng), 6)
-    return Channels(ranges, mix.astype(np.float32), palette)
+        mix = _coherent_mix(plain.mixed(neighbours)) if neighbours.size else plain.mix
+    mix = mix[: 1 + MAX_CHROMA].astype(np.float32)
+    points = replace(plain, mix=mix).mixed(values[:, None])[:, 0]
+    used = np.append(True, points[1:].std(axis=1) > _NO_CHROMA)
+    return replace(plain, mix=mix[used], fill=points[used].mean(axis=1))
 
 
-def _mixed(pixels: Array, ranges: Floats, mix: Floats) -> Floats:
-    planes = rescale(pixels, ranges[0], ranges[1], FULL_SCALE)
-    np.clip(planes, -FULL_SCALE, 2 * FULL_SCALE, out=planes)  # a hot pixel stays one pixel's worth
-    return planes if len(planes) == 1 else np.tensordot(mix.astype(np.float32), planes, 1)
+def _common_range(values: Floats, own: Floats, continuous: bool) -> Floats:
+    """One range for red, green and blue. A dim band is brightened, so that it counts."""
+    common, spans = np.reshape(value_range(values), (2, 1)), own[1] - own[0]
+    varies = np.ptp(values, axis=1) > (0 if continuous else _ROUNDING)
+    dim = varies & (spans < _DIM * (common[1] - common[0]))
+    return np.where(dim, own + np.array([[-1], [1]]) * spans, common)
 
 
-def _coherent_mix(sample: Sequence[Window], ranges: Floats) -> Floats:
-    """The axes along which pixels vary most together with their neighbours, unlike mere noise."""
-    bands = ranges.shape[1]
-    if bands == 1:
-        return np.eye(1)
+def _neighbours(sample: Sequence[Window]) -> Floats:
+    """`(band, 3, n)`: valid pixels on a lattice, and those below and beside them."""
     views = [np.s_[..., :-1, :-1], np.s_[..., 1:, :-1], np.s_[..., :-1, 1:]]
     masks = [np.logical_and.reduce([window.valid[view] for view in views]) for window in sample]
-    here, below, beside = (
+    parts = [
         probe_pixels([(w.pixels[view], mask) for w, mask in zip(sample, masks, strict=True)])
         for view in views
-    )
-    if not here.size:
-        return np.eye(bands)[: 1 + MAX_CHROMA]
-    both = [
-        _mixed(part[:, None], ranges, np.eye(bands))[:, 0] for part in (here, (below + beside) / 2)
     ]
+    return np.stack(parts, axis=1)
+
+
+def _bend(first: Floats, second: Floats) -> float:
+    """The bend under which neighbours, scaled to 0..1, differ most evenly (Box and Cox, 1964)."""
+    # The brightest pairs are left out: the edges of bright things on a dark ground are not noise.
+    bulk = first + second < np.quantile(first + second, 0.9)
+    inside = (np.minimum(first, second) > 0) & bulk & (first != second)
+    if np.count_nonzero(inside) < len(first) / 4:  # mostly flat or clipped
+        return 0.0
+    step = np.count_nonzero(inside) // 2000 + 1
+    pairs = np.array([first[inside][::step], second[inside][::step]])
+    logs = np.log1p(_BENDS[1:, None, None] * pairs)
+    changes = np.abs(logs[:, 0] - logs[:, 1]).mean(axis=1) / _BENDS[1:]
+    costs = np.log(changes / np.abs(pairs[0] - pairs[1]).mean()) + logs.mean(axis=(1, 2))
+    return float(_BENDS[1 + costs.argmin()]) if costs.min() < -BEND_GAIN else 0.0
+
+
+def _coherent_mix(neighbours: Floats) -> Floats:
+    """The axes along which pixels vary most together with their neighbours, unlike mere noise."""
+    bands = len(neighbours)
+    both = [neighbours[:, 0], neighbours[:, 1:].mean(axis=1)]
     own, shared = np.split(np.cov(np.vstack(both), bias=True)[:bands], 2, axis=1)
     strengths, axes = np.linalg.eigh((shared + shared.T) / 2 + _OWN_SHARE * own)
     axes = axes.T[np.argsort(-np.abs(strengths))[: 1 + MAX_CHROMA]]

@@ -1,16 +1,15 @@
-"""What each way of finding classes hands to the rest of the fit."""
+"""What the ways of finding textures and the regions of photographs hand to the rest of the fit."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from texseg.arrays import Integers
+from texseg.arrays import Floats, Integers
 from texseg.methods.auto.classifier import Classifier
-from texseg.methods.auto.grid import Grid, discriminant, renumber
+from texseg.methods.auto.grid import Grid, discriminant
 from texseg.methods.auto.network import Layers
-
-Curve = list[tuple[int, float]]  # a class count, and the criterion's value at it
+from texseg.methods.auto.tree import Curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +19,6 @@ class Finding:
     grid: Grid
     classifier: Classifier
     curve: Curve
-    criterion: str
 
     @classmethod
     def of_prototypes(
@@ -29,12 +27,11 @@ class Finding:
         sigmas: list[float],
         prototypes: Integers,
         owners: Integers,
+        trust: Floats,
         curve: Curve,
-        criterion: str,
     ) -> Self:
         """Linear discriminants between the prototypes that label the grid."""
-        owners = renumber(owners[np.unique(prototypes[prototypes >= 0])])
-        fitted = discriminant(grid, renumber(prototypes))
+        fitted = discriminant(grid, prototypes)
         offsets = fitted.offsets - fitted.slopes @ grid.centre
         layers: Layers = [(np.ascontiguousarray(fitted.slopes.T), offsets)]
-        return cls(grid, Classifier(sigmas, layers, owners, np.ones(len(owners))), curve, criterion)
+        return cls(grid, Classifier(sigmas, layers, owners, trust), curve)

@@ -1,127 +1,107 @@
-"""Fit `auto`: encode the sample, find its classes, and learn what labelling needs of them."""
+"""Fit `auto`: choose a way of finding classes, and follow it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from texseg.arrays import Floats, Integers
 from texseg.limits import MAX_CLASSES
-from texseg.methods.auto.classifier import TEMPERATURE, Classifier, cell_labels
-from texseg.methods.auto.controls import Controls
-from texseg.methods.auto.finding import Finding
-from texseg.methods.auto.grid import Grid, label_sizes, renumber
-from texseg.methods.auto.model import Model
-from texseg.methods.auto.novelty import fit_norms
+from texseg.methods.auto import scenes
+from texseg.methods.auto.cell_fitting import Settled, SubbandSheet
+from texseg.methods.auto.choosing import is_mosaic
+from texseg.methods.auto.controls import FINEST_TEXTURE, Controls
 from texseg.methods.auto.photos import find_in_photo
-from texseg.methods.auto.refine import codeword_tables, contested, refine
 from texseg.methods.auto.regions import find_textures
-from texseg.methods.auto.scenes import find_in_scene
-from texseg.methods.auto.sheet import Sheet
-from texseg.methods.auto.teaching import learn_marks
-from texseg.methods.base import Window
+from texseg.methods.auto.scene_fitting import scene_model
+from texseg.methods.auto.tree import climb, cut
+from texseg.methods.base import MethodModel, Window
 from texseg.settings import MethodSettings
 
-_SHARPEN = 1.1
-_RESCUES = 30  # attempts to give every class that was asked for some ground
+ANY_COUNT = (1, MAX_CLASSES)
+_SPARES = 4  # further classes that may be cut, to make up for those that win no ground
+
+T = TypeVar("T")
 
 
-def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
+def fit(sample: Sequence[Window], settings: MethodSettings) -> MethodModel:
     """Learn the classes of the sample; those of its marks, if it has any."""
-    rng = np.random.default_rng(settings.seed)
-    sheet = Sheet(sample, Controls.of(settings), rng)
-    limits = settings.class_range((1, MAX_CLASSES))
     if any(window.marks is not None and window.marks[window.valid].any() for window in sample):
-        found = learn_marks(sheet, sample, rng)
-        classifier, labels = found.classifier, _labels(found.grid, found.classifier)
-    else:
-        found = _find(sheet, settings, limits, rng)
-        classifier, labels = _settle(sheet, found, limits[0])
+        from texseg.methods.auto.teaching import fit_taught  # imports SciPy's optimisers
 
-    count = int(classifier.owners.max()) + 1
-    encoder, grid = sheet.encoder, found.grid
-    fine = np.s_[..., : encoder.size]
-    norms = fit_norms(np.ascontiguousarray(grid.features[fine]), labels, grid.weight, count)
-    if len(sample) == 1:
-        sample[0].memo[Model.method] = encoder.channels.palette, sheet.encodings[0]
-    *hidden, (weights, biases) = classifier.layers
-    hidden_weights, hidden_biases = hidden[0] if hidden else (np.empty((0, 0)), np.empty(0))
-    return Model(
-        n_classes=count,
-        curve=np.array(sorted(dict(found.curve).items())).reshape(-1, 2),
-        criterion=found.criterion,
-        scale=sheet.controls.scale,
-        rotation_invariant=encoder.invariant,
-        ranges=encoder.channels.ranges,
-        mix=encoder.channels.mix,
-        palette=encoder.channels.palette,
-        sigmas=classifier.sigmas,
-        hidden_weights=hidden_weights,
-        hidden_biases=hidden_biases,
-        weights=weights,
-        biases=biases,
-        owners=classifier.owners,
-        trust=classifier.trust,
-        tables=_tables(sheet, labels, count),
-        means=norms.means + grid.centre[fine],
-        axes=norms.axes,
-        limits=norms.limits,
-    )
-
-
-def _find(
-    sheet: Sheet, settings: MethodSettings, limits: tuple[int, int], rng: np.random.Generator
-) -> Finding:
-    if settings.preset == "texture":
-        return find_textures(sheet, limits)
+        rng = np.random.default_rng(settings.seed)
+        return fit_taught(sample, Controls.of(settings, "taught"), rng)
+    fits, way = _Fits(sample, settings), settings.preset
     # A photograph's regions are defined by their borders, which scattered windows do not show.
-    if settings.preset == "photo" and len(sheet.boxes) == 1:
-        return find_in_photo(sheet, limits)
-    return find_in_scene(sheet, limits, rng)
+    if way == "photo" and len(sample) == 1:
+        return fits.photo()
+    if way == "texture" or (way == "auto" and fits.suit_textures()):
+        return fits.textures()
+    return fits.scene()
 
 
-def _labels(grid: Grid, classifier: Classifier) -> Integers:
-    probabilities = classifier.probabilities(grid.features + grid.centre)
-    return cell_labels(probabilities, grid.weight, grid.controls.stretch)
+class _Fits:
+    """The ways of finding the classes of one sample."""
 
+    def __init__(self, sample: Sequence[Window], settings: MethodSettings):
+        self.sample, self.settings = sample, settings
+        self.limits = settings.class_range(ANY_COUNT)
 
-def _tables(sheet: Sheet, labels: Integers, count: int) -> Floats:
-    labelled = zip(sheet.encodings, (labels[box] for box in sheet.boxes), strict=True)
-    return codeword_tables(sheet.encoder, labelled, count)
+    @cached_property
+    def trial(self) -> Settled:
+        """The textures, with none of the controls that the gate was not fitted under."""
+        plain = Controls.of(MethodSettings(), "texture")
+        sheet = self._sheet(replace(plain, scale=max(plain.scale, self.settings.scale or 0)))
+        return Settled.of(sheet, find_textures(sheet, ANY_COUNT))
 
+    def suit_textures(self) -> bool:
+        if (self.settings.scale or FINEST_TEXTURE) < FINEST_TEXTURE:
+            return False
+        # Whoever asks for the parts of a single texture wants its phases, not pieces of it.
+        return is_mosaic(self.trial) and not self.trial.count == 1 < self.limits[0]
 
-def _areas(sheet: Sheet, labels: Integers, count: int, enough: float) -> Floats:
-    """Each class's area in cells; after refinement, if that could leave one with under `enough`."""
-    if label_sizes(labels, sheet.weight * ~contested(labels), count).min() >= enough:
-        return label_sizes(labels, sheet.weight, count)
-    tables, cell = _tables(sheet, labels, count), sheet.encoder.cell
-    areas = np.zeros(count)
-    for encoding, box in zip(sheet.encodings, sheet.boxes, strict=True):
-        pixels, _ = refine(encoding, labels[box], tables, cell)
-        areas += np.bincount(pixels[encoding.valid], minlength=count) / cell**2
-    return areas
+    def textures(self) -> MethodModel:
+        controls, tried = Controls.of(self.settings, "texture"), self.settings.preset == "auto"
+        if tried and controls == self.trial.sheet.controls:
+            if self.limits[0] <= self.trial.count <= self.limits[1]:
+                return self.trial.model(self.sample, "texture")
+            sheet = self.trial.sheet
+        else:
+            sheet = self._sheet(controls)
+        found = self._enough(
+            lambda n: Settled.of(sheet, find_textures(sheet, n)), lambda s: s.count
+        )
+        return found.model(self.sample, "texture")
 
+    def photo(self) -> MethodModel:
+        sheet = self._sheet(Controls.of(self.settings, "photo"))
+        found = self._enough(
+            lambda n: Settled.of(sheet, find_in_photo(sheet, n)), lambda s: s.count
+        )
+        return found.model(self.sample, "photo")
 
-def _settle(sheet: Sheet, found: Finding, fewest: int) -> tuple[Classifier, Integers]:
-    """Keep the classes that win some ground, at least `fewest` if possible, the largest first."""
-    grid, classifier = found.grid, found.classifier
-    ((weights, biases),) = classifier.layers
-    count = int(classifier.owners.max()) + 1
-    enough = min(grid.controls.fewest_cells / 3, float(grid.weight.sum()) / (4 * count))
-    for attempt in range(_RESCUES, -1, -1):
-        labels = _labels(grid, classifier)
-        areas = _areas(sheet, labels, count, enough)
-        if np.count_nonzero(areas >= enough) >= min(fewest, count) or not attempt:
-            break
-        # Favour the classes that lost, and trust each cell's own features a little more.
-        favour = np.float32(TEMPERATURE * attempt / _RESCUES) * (areas < enough)[classifier.owners]
-        weights, biases = _SHARPEN * weights, _SHARPEN * (biases + favour)
-        classifier = replace(classifier, layers=[(weights, biases)])
-    ranks = np.argsort(np.argsort(-areas, kind="stable"))
-    kept = (areas >= enough)[classifier.owners]
-    layers = [(weights[:, kept], biases[kept])]
-    owners = renumber(ranks[classifier.owners[kept]])
-    settled = Classifier(classifier.sigmas, layers, owners, classifier.trust[kept])
-    if kept.all():
-        return settled, np.where(labels < 0, -1, ranks[labels]).astype(np.int32)
-    return settled, _labels(grid, settled)
+    def scene(self) -> MethodModel:
+        scene = scenes.Scene(self.sample, Controls.of(self.settings, "scene"), self.limits[0])
+        threshold = scenes.DETAIL_RANGE * scene.controls.detail
+
+        def model(limits: tuple[int, int]) -> MethodModel:
+            levels = climb(scene.first_level(limits[0]))
+            return scene_model(self.sample, cut(levels, limits, threshold))
+
+        return self._enough(model, lambda found: found.n_classes)
+
+    def _sheet(self, controls: Controls) -> SubbandSheet:
+        return SubbandSheet(self.sample, controls, np.random.default_rng(self.settings.seed))
+
+    def _enough(self, find: Callable[[tuple[int, int]], T], count: Callable[[T], int]) -> T:
+        """Cut the tree lower down, if fewer classes than were asked for have won some ground."""
+        fewest, most = self.limits
+        best, asked = find(self.limits), fewest
+        for _ in range(_SPARES):
+            if count(best) >= fewest:
+                break
+            asked += fewest - count(best)
+            lower = find((asked, asked))
+            best = lower if count(best) < count(lower) <= most else best
+        return best

@@ -12,7 +12,7 @@ from scipy import linalg
 from texseg.arrays import Floats, Integers
 from texseg.compiled import kernel
 from texseg.methods.auto.controls import Controls
-from texseg.methods.auto.features import Encoder
+from texseg.methods.auto.front_end import FrontEnd
 from texseg.methods.auto.smoothing import local_mean
 
 Box = tuple[slice, ...]  # rows and columns of cells
@@ -35,17 +35,19 @@ class Grid:
     features: Floats
     centre: Floats
     weight: Floats
-    encoder: Encoder
+    front_end: FrontEnd
     controls: Controls
     box: Box = np.s_[:, :]
 
     @classmethod
-    def of(cls, features: Floats, weight: Floats, encoder: Encoder, controls: Controls) -> "Grid":
+    def of(
+        cls, features: Floats, weight: Floats, front_end: FrontEnd, controls: Controls
+    ) -> "Grid":
         centre = np.tensordot(weight / max(float(weight.sum()), 1e-9), features, 2)
-        return cls(features - centre, centre, np.ascontiguousarray(weight), encoder, controls)
+        return cls(features - centre, centre, np.ascontiguousarray(weight), front_end, controls)
 
     def cut(self, box: Box) -> "Grid":
-        part = Grid.of(self.features[box], self.weight[box], self.encoder, self.controls)
+        part = Grid.of(self.features[box], self.weight[box], self.front_end, self.controls)
         return replace(part, centre=self.centre + part.centre, box=box)
 
     @cached_property
@@ -92,6 +94,15 @@ def discriminant(grid: Grid, labels: Integers) -> Discriminant:
         linalg.cho_factor(covariance, check_finite=False), means.T, check_finite=False
     )
     return Discriminant(sizes, means, np.ascontiguousarray(slopes.T, np.float32), covariance)
+
+
+def nearby_scatter(changes: Floats, weight: Floats) -> Floats:
+    """The covariance within classes, from `(n, d)` differences between nearby cells."""
+    lengths = np.einsum("nd,nd->n", changes, changes) + 1e-9
+    # The long changes are those across a border.
+    trust = weight * np.minimum(1, np.median(lengths) / lengths) if len(lengths) else lengths
+    changes = changes * np.sqrt(trust)[:, None]
+    return np.asarray(changes.T @ changes / max(2 * trust.sum(), 1))
 
 
 def with_ridge(covariance: Floats) -> Floats:

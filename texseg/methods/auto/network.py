@@ -1,5 +1,6 @@
 """Small fully connected networks: apply them, train them, and read the one that ships."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -42,16 +43,21 @@ def averaged(members: list[Layers]) -> Layers:
     ]
 
 
-def read(path: Path) -> Layers:
-    """The layers in an `.npz` file of each one's weights and biases in turn."""
+def save(path: Path, layers: Layers, columns: Sequence[str]) -> None:
+    """Write the names of the inputs, and then each layer's weights and biases in turn."""
+    np.savez_compressed(path, np.array(columns), *(array for layer in layers for array in layer))
+
+
+def read(path: Path) -> tuple[Layers, list[str]]:
+    """The inverse of `save`."""
     with np.load(path) as stored:
-        arrays = list(stored.values())
-    return list(zip(arrays[::2], arrays[1::2], strict=True))
+        columns, *arrays = stored.values()
+    return list(zip(arrays[::2], arrays[1::2], strict=True)), columns.tolist()
 
 
 @cache
-def shipped_judge() -> Layers:
-    """The network that tells whether two regions are one texture."""
+def shipped_judge() -> tuple[Layers, list[str]]:
+    """The network that tells whether two regions are one texture, and the names of its inputs."""
     return read(Path(__file__).with_name("judge.npz"))
 
 

@@ -5,6 +5,7 @@ place, and equally narrow along all others. The work is done on patches of 2 × 
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import linalg
@@ -12,13 +13,14 @@ from scipy import linalg
 from texseg.arrays import Floats, Integers
 from texseg.compiled import kernel
 from texseg.methods.auto.grid import core_weight, label_moments
-from texseg.methods.auto.smoothing import local_mean
+from texseg.methods.auto.smoothing import local_mean, radius
 from texseg.models.grid import enlarge
 
 AXES = 8
 SIGMA, VERDICT_SIGMA = 0.7, 1.5  # patches: for the features, and then for the log distance
 RIDGE = 0.1  # as a share of the mean variance
 USUAL_SHARE = 0.8  # of a class's own patches, which set its unit of distance
+REAL_SHARE = 0.97  # the same for the classes of real images, which are less even
 # Another piece of a known texture lies further out than the piece seen, if that was small.
 FEW_CELLS = 1000
 PATCH_CAP, VERDICT_CAP = 10, 0.2  # on a distance before smoothing, and on its log after
@@ -29,6 +31,7 @@ _FLOOR = 1e-4  # the variance of a feature in a flat class
 class Norms:
     """A deviation r from `means[k]` has the distance `(|r|² - |axes[k] r|²) / limits[k]`."""
 
+    REACH: ClassVar[int] = 2 * (radius(SIGMA) + radius(VERDICT_SIGMA))  # cells
     means: Floats
     axes: Floats
     limits: Floats
@@ -46,7 +49,9 @@ class Norms:
         return enlarge(local_mean(np.minimum(verdicts, VERDICT_CAP), core, VERDICT_SIGMA), 2)
 
 
-def fit_norms(features: Floats, labels: Integers, weight: Floats, count: int) -> Norms:
+def fit_norms(
+    features: Floats, labels: Integers, weight: Floats, count: int, usual_share: float = USUAL_SHARE
+) -> Norms:
     sizes, means, _ = label_moments(features, labels, core_weight(labels, weight), count)
     deviations, owners, core = _patches(features, labels, weight, means)
     deviations = local_mean(deviations, core, SIGMA)
@@ -59,7 +64,7 @@ def fit_norms(features: Floats, labels: Integers, weight: Floats, count: int) ->
         ridge = RIDGE * np.trace(covariance) / depth + _FLOOR
         narrow = (np.trace(covariance) - wide.sum()) / (depth - AXES) + ridge
         axes[k] = (directions * np.sqrt(np.maximum(1 - narrow / (wide + ridge), 0))).T
-        usual = np.quantile(_distances(own[None], np.full((1, len(own)), k), axes), USUAL_SHARE)
+        usual = np.quantile(_distances(own[None], np.full((1, len(own)), k), axes), usual_share)
         limits[k] += usual * (1 + min(FEW_CELLS / max(sizes[k], 1), 2))
     return Norms(means, axes, limits.astype(np.float32))
 

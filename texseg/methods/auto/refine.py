@@ -11,9 +11,11 @@ from scipy.ndimage import find_objects, maximum_filter
 
 from texseg.arrays import Floats, Integers, Labels, Mask
 from texseg.compiled import kernel
-from texseg.methods.auto.features import Encoder, Encoding
+from texseg.methods.auto.front_end import Encoding
 from texseg.methods.auto.grid import Box, border_links
+from texseg.methods.auto.pixels import choose
 from texseg.methods.auto.smoothing import local_mean, mean_field
+from texseg.methods.auto.subband_features import SubbandFrontEnd
 from texseg.models.grid import enlarge
 
 BLOCK, MARGIN = 64, 8  # sites
@@ -29,14 +31,22 @@ def site_size(cell: int) -> int:
     return max(cell // 4, 2)
 
 
+def code_counts(labelled: Iterable[tuple[Encoding, Integers]], cell: int, classes: int) -> Floats:
+    """`(class, book, 256)`: how often each code occurs in the cells with each label."""
+    total = np.zeros(1)
+    for encoding, labels in labelled:
+        counts = np.zeros((classes, len(encoding.codes), 256))
+        _count_by_label(encoding.codes, np.ascontiguousarray(labels), cell, counts)
+        total = total + counts
+    return total
+
+
 def codeword_tables(
-    encoder: Encoder, labelled: Iterable[tuple[Encoding, Integers]], classes: int
+    front_end: SubbandFrontEnd, labelled: Iterable[tuple[Encoding, Integers]], classes: int
 ) -> Floats:
     """`(class, 3, 256)` log-likelihoods of each code, from windows and their cells' labels."""
-    counts = np.zeros((classes, 3, 256))
-    for encoding, labels in labelled:
-        _count_by_label(encoding.codes, np.ascontiguousarray(labels), encoder.cell, counts)
-    same_bin = encoder.pattern_bins == encoder.pattern_bins[:, None]
+    counts = code_counts(labelled, front_end.cell, classes)
+    same_bin = front_end.pattern_bins == front_end.pattern_bins[:, None]
     counts[:, 1:] = counts[:, 1:] @ same_bin
     counts += 0.5
     counts /= counts.sum(axis=2, keepdims=True)
@@ -60,7 +70,7 @@ def refine(encoding: Encoding, cells: Integers, tables: Floats, cell: int) -> tu
         )
         belief = _resample(belief, block, core, ratio, cell, 0.8, 2)
         rows, columns = (slice(span.start * cell, span.stop * cell) for span in core)
-        _choose(belief, present, rows.start, columns.start, labels, certainty)
+        choose(belief, present, rows.start, columns.start, labels, certainty)
     return labels, certainty
 
 
@@ -90,7 +100,7 @@ def _site_beliefs(
     site = site_size(cell)
     evidence, edges = np.zeros_like(prior), np.zeros_like(prior[0])
     top, left = (span.start * cell for span in block)
-    _weigh_pixels(encoding.codes, encoding.lightness, top, left, site, tables, evidence, edges)
+    _weigh_pixels(encoding.codes, encoding.planes[0], top, left, site, tables, evidence, edges)
     weight = enlarge(encoding.weight[block], cell // site)
     evidence *= weight
     # A site on an edge says less about its neighbours, so borders settle on edges.
@@ -120,20 +130,6 @@ def _interpolation(
     distance = np.abs(places[:, None] - np.arange(size * before))
     weights = np.exp(-0.5 * (distance / sigma) ** 2) * (distance < reach + 0.5)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
-
-
-@kernel
-def _choose(
-    belief: Floats, classes: Integers, top: int, left: int, labels: Labels, certainty: Floats
-) -> None:
-    """Write each pixel's likeliest class and its belief."""
-    for y in range(belief.shape[1]):
-        winners, shares = labels[top + y, left:], certainty[top + y, left:]
-        for x in range(belief.shape[2]):
-            best = 0
-            for k in range(1, len(classes)):
-                best = k if belief[k, y, x] > belief[best, y, x] else best
-            winners[x], shares[x] = classes[best], belief[best, y, x]
 
 
 @kernel

@@ -1,9 +1,11 @@
 """Find textures: over-segment the grid, then merge what a trained judge takes for one texture."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise, product
 from math import log
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -12,16 +14,26 @@ from scipy.special import expit
 from texseg.arrays import Floats, Integers
 from texseg.methods.auto import network
 from texseg.methods.auto.classifier import cell_beliefs, soften
-from texseg.methods.auto.evidence import pair_evidence
-from texseg.methods.auto.features import FINE
-from texseg.methods.auto.finding import Curve, Finding
-from texseg.methods.auto.grid import Box, Grid, discriminant, label_sizes, renumber, with_ridge
+from texseg.methods.auto.evidence import as_table, column_names, pair_evidence
+from texseg.methods.auto.finding import Finding
+from texseg.methods.auto.gates import Evidence
+from texseg.methods.auto.grid import (
+    Box,
+    Grid,
+    discriminant,
+    label_sizes,
+    nearby_scatter,
+    renumber,
+    with_ridge,
+)
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.smoothing import likeliest
+from texseg.methods.auto.subband_features import FINE
+from texseg.methods.auto.tree import Cut, Verdicts, climb, cut
 from texseg.methods.auto.ward import ward_regions
 
 # From a grid, its labels, pairs of them and their evidence: the log-odds that each is one texture.
-Judge = Callable[[Grid, Integers, Integers, Floats], Floats]
+Judge = Callable[[Grid, Integers, Integers, Evidence], Floats]
 
 LAG = 3  # cells this far apart share a class, but no pixels
 DIMENSIONS = 12  # of the metric for the first regions
@@ -34,63 +46,104 @@ PACE = 0.6  # a round merges the pairs whose log-odds are at least this share of
 LIKELY, CERTAIN = 4.0, 8.0  # log-odds: always enough for a round; enough to chain merges in it
 # Added to the log-odds, as real textures have more flaws than generated ones; set on the suites.
 BIAS = 2.0
-DETAIL_RANGE = 9.0  # taken from the log-odds at `detail=1`
+DETAIL_RANGE = 9.0  # the threshold of the cut at `detail=1`
 DOUBT_WIDTH, DOUBT_SHIFT = 2.0, 0.5  # the judge is too sure of textures that it has not seen
-CRITERION = "log-odds that the two likest classes are one"
 
 
-class Merged(NamedTuple):
-    """Labels, and how they came about.
+@dataclass(frozen=True, eq=False)
+class RegionLevel:
+    """Regions on a grid. Neighbours are joined first.
 
     Attributes:
-        pairs, odds: The judge's verdicts on these labels; none if the count left it no choice.
+        distant: Whether regions that do not touch have had their turn, and so keep it.
+        retrain: Whether discriminants label every cell again after a round.
     """
 
+    grid: Grid
+    judge: Judge
     labels: Integers
-    curve: Curve
-    pairs: Integers = np.empty((0, 2), np.int32)
-    odds: Floats = np.empty(0)
+    distant: bool = False
+    retrain: bool = True
+
+    @property
+    def count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @cached_property
+    def _judged(self) -> tuple[Integers, Floats, bool]:
+        for distant in (True,) if self.distant else (False, True):
+            pairs, evidence = pair_evidence(self.grid, self.labels, distant)
+            odds = self.judge(self.grid, self.labels, pairs, evidence) if evidence else np.empty(0)
+            if (odds > 0).any():
+                break
+        return pairs, odds, distant
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        pairs, odds, _ = self._judged
+        best = float(odds.max(initial=-np.inf))
+        most = self.count if best > 0 else (self.count + 2) // 4
+        return Verdicts.ranked(pairs, odds, min(PACE * best, best / PACE, LIKELY), most, CERTAIN)
+
+    def joined(self, owners: Integers) -> Self:
+        labels = np.append(owners, -1).astype(np.int32)[self.labels]
+        labels = _self_train(self.grid, labels, 1) if self.retrain else labels
+        return replace(self, labels=labels, distant=self._judged[2])
 
 
 def find_textures(sheet: Sheet, limits: tuple[int, int]) -> Finding:
-    bias = BIAS - DETAIL_RANGE * sheet.controls.detail
-
-    def judge(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
-        return network.log_odds(network.shipped_judge(), evidence) + bias
-
-    grid = sheet.grid()
-    labels, curve, pairs, odds = merge_regions(grid, sheet.boxes, judge, limits)
-    found = Finding.of_prototypes(
-        grid, [FINE], labels, np.arange(labels.max() + 1), curve, CRITERION
-    )
-    # The smaller class of a pair that was nearly merged is the one that would then be wrong.
-    nearly = expit(odds / DOUBT_WIDTH + DOUBT_SHIFT)
-    np.minimum.at(found.classifier.trust, pairs[:, 0], 1 - nearly)
-    return found
+    grid = sheet.grid([FINE])
+    found = merge_regions(grid, sheet.boxes, shipped_judge, limits)
+    owners, trust = found.owners, np.ones(found.owners.max() + 1)
+    if len(trust) > limits[0]:
+        # The smaller class of a pair that was nearly merged is the one that would then be wrong.
+        verdicts = found.level.verdicts
+        odds = verdicts.odds - DETAIL_RANGE * sheet.controls.detail
+        smaller, larger = owners[verdicts.pairs.T]
+        nearly = expit(odds / DOUBT_WIDTH + DOUBT_SHIFT) * (smaller != larger)
+        np.minimum.at(trust, smaller, 1 - nearly)
+    labels = found.level.labels
+    return Finding.of_prototypes(grid, [FINE], labels, owners, trust[owners], found.curve)
 
 
-def merge_regions(grid: Grid, boxes: list[Box], judge: Judge, limits: tuple[int, int]) -> Merged:
+def shipped_judge(grid: Grid, labels: Integers, pairs: Integers, evidence: Evidence) -> Floats:
+    layers, columns = network.shipped_judge()
+    if column_names(evidence) != columns:
+        raise ValueError("the judge was trained on other evidence; train it again")
+    return network.log_odds(layers, as_table(evidence.values())) + BIAS
+
+
+def merge_regions(
+    grid: Grid, boxes: list[Box], judge: Judge, limits: tuple[int, int]
+) -> Cut[RegionLevel]:
     """Label a grid whose windows lie in `boxes`: each piece by itself, and then all together."""
+    threshold = DETAIL_RANGE * grid.controls.detail
     pieces = [piece for box in boxes for piece in _pieces(box) if grid.weight[piece].any()]
     if len(pieces) == 1:
-        return _merge(grid, _oversegment(grid, limits[0]), judge, limits)
+        first = RegionLevel(grid, judge, _oversegment(grid, limits[0]))
+        return cut(climb(first), limits, threshold)
+
+    def merged(first: RegionLevel, fewest: int) -> Integers:
+        found = cut(climb(first), (fewest, first.count + fewest), max(threshold, 0))
+        return np.append(found.owners, -1).astype(np.int32)[found.level.labels]
+
     labels: Integers = np.full(grid.weight.shape, -1, np.int32)
     fewest = -(-limits[0] // len(pieces))
     for piece in pieces:
         part = grid.cut(piece)
-        found = _merge(part, _oversegment(part, fewest), judge, (fewest, part.weight.size)).labels
-        labels[piece] = np.where(found < 0, -1, found + labels.max() + 1)
+        own = merged(RegionLevel(part, judge, _oversegment(part, fewest)), fewest)
+        labels[piece] = np.where(own < 0, -1, own + labels.max() + 1)
 
     caution = log(max(len(pieces) / FEW_WINDOWS, 1))
 
-    def cautious(grid: Grid, labels: Integers, pairs: Integers, evidence: Floats) -> Floats:
+    def cautious(grid: Grid, labels: Integers, pairs: Integers, evidence: Evidence) -> Floats:
         whole = np.bincount(labels[labels >= 0])[pairs[:, 0]] > FRAGMENT_CELLS
         return judge(grid, labels, pairs, evidence) - np.where(whole, caution, 0.0)
 
     # Self-training waits until each texture has gathered: sooner, it lets like ones flow together.
-    gathered = _merge(grid, labels, judge, limits, retrain=False)
-    merged = _merge(grid, _self_train(grid, gathered.labels, limits[0]), cautious, limits)
-    return merged._replace(curve=gathered.curve + merged.curve)
+    gathered = merged(RegionLevel(grid, judge, labels, retrain=False), limits[0])
+    first = RegionLevel(grid, cautious, _self_train(grid, gathered, limits[0]))
+    return cut(climb(first), limits, threshold)
 
 
 def _pieces(box: Box) -> list[Box]:
@@ -109,11 +162,7 @@ def _oversegment(grid: Grid, fewest: int) -> Integers:
     changes = np.concatenate(
         [(features[p] - features[q])[weight[p] * weight[q] > 0.5] for p, q in lags]
     )
-    lengths = np.einsum("nd,nd->n", changes, changes) + 1e-9
-    # The long changes are those across a border.
-    trust = np.minimum(1, np.median(lengths) / lengths) if len(lengths) else lengths
-    changes *= np.sqrt(trust)[:, None]
-    within = with_ridge(changes.T @ changes / max(2 * trust.sum(), 1))
+    within = with_ridge(nearby_scatter(changes, np.ones(len(changes), np.float32)))
     leading = (len(within) - DIMENSIONS, len(within) - 1)
     pencil = (matrix.astype(np.float32) for matrix in (grid.scatter, within))
     axes = linalg.eigh(*pencil, subset_by_index=leading, check_finite=False)[1]
@@ -135,42 +184,3 @@ def _self_train(grid: Grid, labels: Integers, fewest: int) -> Integers:
     if kept.sum() < fewest:
         return labels
     return found if kept.all() else renumber(likeliest(belief[kept], grid.weight))
-
-
-def _merge(
-    grid: Grid, labels: Integers, judge: Judge, limits: tuple[int, int], *, retrain: bool = True
-) -> Merged:
-    """Merge in rounds, neighbours first, until no pair is likely and the count is in `limits`."""
-    fewest, most = limits
-    curve = []
-    distant = False
-    while (count := int(labels.max()) + 1) > fewest:
-        pairs, evidence = pair_evidence(grid, labels, distant)
-        odds = judge(grid, labels, pairs, evidence) if len(pairs) else np.array([-np.inf])
-        best = float(odds.max())
-        if best <= 0 and not distant:
-            distant = True
-            continue
-        curve.append((count, best))
-        if best <= 0 and count <= most:
-            return Merged(labels, curve, pairs, odds)
-        allowed = count - fewest if best > 0 else (count - most + 3) // 4
-        labels = renumber(_joins(pairs, odds, count, allowed)[labels])
-        if retrain:
-            labels = _self_train(grid, labels, fewest)
-    return Merged(labels, curve)
-
-
-def _joins(pairs: Integers, odds: Floats, count: int, allowed: int) -> Integers:
-    """The new label of each region after one round; the last entry keeps -1 as it is."""
-    target = np.append(np.arange(count, dtype=np.int32), np.int32(-1))
-    best = float(odds.max())
-    enough = min(PACE * best, best / PACE, LIKELY)
-    used: set[int] = set()
-    for pair in np.argsort(-odds)[: np.count_nonzero(odds >= enough)]:
-        a, b = pairs[pair].tolist()
-        if allowed and target[a] != target[b] and (odds[pair] > CERTAIN or not used & {a, b}):
-            target[target == target[a]] = target[b]
-            used |= {a, b}
-            allowed -= 1
-    return target

@@ -1,88 +1,165 @@
 """Find the classes of a real scene, where one kind of ground varies widely and recurs everywhere.
 
-Cells are quantised by k-means, and the centres are joined by a linkage that gives little weight to
-size, so that a dominant class is not cut up. One run is a matter of luck; the run that agrees most
-with the others is not.
+Each phase that is wide enough to have a texture is cut into many small classes. A linear gate
+says which of them are one, and after each round of joins discriminants label every cell again.
+Large classes have the better prior, so they take in their fringes.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from texseg.arrays import Floats, Integers
-from texseg.clustering.kmeans import lloyd, nearest_centre, seed_centres
-from texseg.methods.auto.features import FINE, PATTERNS, SCALES
-from texseg.methods.auto.finding import Curve, Finding
+from texseg.arrays import Floats, Integers, Labels
+from texseg.clustering.kmeans import divisive_centres, nearest_centre
+from texseg.methods.auto import gates
+from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.grid import label_moments
+from texseg.methods.auto.scene_cells import Prototypes, fit_slow_space
+from texseg.methods.auto.scene_evidence import Cells, pair_evidence
 from texseg.methods.auto.sheet import Sheet
+from texseg.methods.auto.tree import Verdicts
+from texseg.methods.auto.words import WordEncoding, fit_words
+from texseg.methods.base import Window
 
-SIGMA = 2.5  # cells
-# These weights and SIZE_POWER were searched for on aerial, radar and steel images together.
-GAINS = {
-    **dict(zip(SCALES, (0.48, 0.46, 0.46, 0.28), strict=True)),
-    **dict.fromkeys(PATTERNS, 0.55),
-    "chroma energy": 0.32,
-    "lightness": 0.62,
-    "chroma": 0.55,
-    "palette": 0.05,
-    "contrast": 0.18,
-}
-CENTRES, POINTS, RUNS = 32, 2500, 15
-SIZE_POWER = 0.17  # 1 would be Ward's linkage, and 0 the centroid's
-THRESHOLD, DETAIL_RANGE = -0.9, 1.2  # on the log of the cost of a join
-CRITERION = "log cost of the next join"
+SIGMA = 0.7  # cells
+FIRST_CLASSES, CELLS_A_CLASS = 20, 12
+WIDE_SHARE, WIDE_CORE = 0.05, 0.45  # a phase is divided if it has this much of all, and of core
+GRAIN_WORDS = 0.6  # their weight beside the colour words
+SHARPNESS, RIDGE, PRIOR = 4 / 3, 0.05, 2.4  # of the discriminants
+ACROSS_PHASES = -100.0  # the log-odds of a join that only a count can force
+DETAIL_RANGE = 2.0  # the threshold of the cut at `detail=1`
+_POINTS = 5000  # that the first classes are found on
+
+Judge = Callable[[gates.Evidence], Floats]
 
 
-def find_in_scene(sheet: Sheet, limits: tuple[int, int], rng: np.random.Generator) -> Finding:
-    grid = sheet.grid((SIGMA * sheet.controls.stretch,))
-    present = grid.weight > 0
-    points = grid.features[present] * sheet.encoder.gains(GAINS)
-    # Sorted, so that what is drawn does not depend on where it lies.
-    order = np.argsort(points.sum(axis=1))
-    jury = points[order[:: max(len(points) // POINTS, 1)]]
-    runs = []
-    for _ in range(RUNS):
-        drawn = points[rng.choice(order, POINTS)]
-        centres = lloyd(drawn, seed_centres(drawn, max(CENTRES, 2 * limits[0]), rng), 5)
-        nearest = nearest_centre(jury.T, centres)
-        shares = np.bincount(nearest, minlength=len(centres)) / len(jury)
-        runs.append((centres, nearest, *_linkage(centres, shares)))
+class Scene:
+    """A sample, ready for its classes to be found."""
 
-    most = min(len(centres) for centres, *_ in runs)
-    costs = np.median([cost[:most] for *_, cost in runs], axis=0)
-    wanted = 1 + np.count_nonzero(costs[1:] > THRESHOLD - DETAIL_RANGE * sheet.controls.detail)
-    count = min(int(np.clip(wanted, *limits)), most)
-    votes = np.array([owners[count - 1][nearest] for _, nearest, owners, _ in runs])
-    centres, _, owners, _ = runs[_most_agreed(votes)]
+    def __init__(self, sample: Sequence[Window], controls: Controls, asked: int = 1):
+        self.controls = controls
+        self.sigma = max(SIGMA * controls.stretch, 0.4)
+        self.front_end, encodings = fit_words(sample, controls, self.sigma, asked)
+        self.encodings: list[WordEncoding] = encodings
+        self.sheet = sheet = Sheet(self.front_end, encodings, controls)
+        self.phases: Labels = sheet.lay_out(each.phases for each in encodings)
+        self.core: Floats = sheet.lay_out(each.core for each in encodings)
+        self.features = sheet.features([self.sigma])
+        self.space = fit_slow_space(
+            self.features, self.core, self.phases, self._scales(), self.front_end.phases.count
+        )
+        self.points = self.space.points(self.features, self.phases)
+        self.steady = self.space.steadiness(self.points, self.core, self.phases)
+        self.say = self.steady * self.core
+        rows = self.points.reshape(self.say.size, -1)
+        self.scatter = np.asarray((rows.T * self.say.ravel()) @ rows, float)
+        tones = self.front_end.gains({"colour": 1, "energy": 1}) > 0
+        own = sheet.lay_out(self.front_end.tones(each, 0.5) for each in encodings)
+        slow, channels = self.space.leading(self.points), self.front_end.channels.count
+        words = self.features[..., self.front_end.groups["colour words"]] ** 2
+        self.cells = Cells.of(slow, own, self.features[..., tones], words, channels, self.core)
 
-    labels = np.full(present.shape, -1, np.int32)
-    labels[present] = nearest_centre(points.T, centres)
-    curve: Curve = [(n + 1, float(costs[n])) for n in range(1, most)]
-    sigmas = [FINE, SIGMA * sheet.controls.stretch]
-    return Finding.of_prototypes(
-        sheet.grid(sigmas), sigmas, labels, owners[count - 1], curve, CRITERION
-    )
+    def _scales(self) -> Floats:
+        """A factor for each feature, by which the means and the words vary equally in all."""
+        words = self.front_end.gains({"colour words": 1, "grain words": GRAIN_WORDS**0.5})
+        means = (words == 0).astype(np.float32)
+        rows = self.features[self.core > 0]
+        variances = rows[:: len(rows) // _POINTS + 1].var(axis=0)
+        scales = sum(part / np.sqrt(variances @ part**2 + 0.01) for part in (words, means))
+        # The finer the scale, the less a class can be told by what surrounds a pixel.
+        colours = self.front_end.gains({"colour": 1, "colour words": 1})
+        return np.asarray(
+            scales * np.maximum(colours, min(self.controls.scale / 16, 1)), np.float32
+        )
+
+    def first_level(self, fewest: int, judge: Judge = gates.scene_judge) -> "SceneLevel":
+        labels, phases = self._first_classes(max(FIRST_CLASSES, 2 * fewest), fewest)
+        level = SceneLevel.learnt(self, judge, labels, phases, PRIOR)
+        return level if level.count >= fewest else SceneLevel.learnt(self, judge, labels, phases, 0)
+
+    def _first_classes(self, count: int, fewest: int) -> tuple[Integers, Integers]:
+        """Labels, and the phase of each. Every phase has a class, even if it fills no cell."""
+        labels, phases = np.full(self.core.shape, -1, np.int32), list[int]()
+        weight, total = self.sheet.weight, self.front_end.phases.count
+        areas, cores = (
+            np.bincount(self.phases.ravel(), w.ravel(), total) for w in (weight, self.core)
+        )
+        wide = (areas > WIDE_SHARE * areas.sum()) & (cores > WIDE_CORE * areas)
+        wide[areas.argmax()] |= fewest > total
+        for phase in range(total):
+            inside = (self.phases == phase) & (weight > 0)
+            labels[inside], pieces = len(phases), 1
+            if wide[phase]:
+                points, running = self.cells.slow[inside], np.cumsum(self.say[inside], dtype=float)
+                drawn = running.searchsorted((np.arange(_POINTS) + 0.5) * running[-1] / _POINTS)
+                wanted = count * (areas[phase] / areas[wide].sum()) ** 0.5
+                wanted = min(wanted, max(cores[phase] / CELLS_A_CLASS, fewest))
+                centres = divisive_centres(points[drawn], round(wanted))
+                labels[inside] += nearest_centre(points.T, centres)
+                pieces = len(centres)
+            phases += [phase] * pieces
+        return labels, np.array(phases)
 
 
-def _linkage(centres: Floats, shares: Floats) -> tuple[Integers, Floats]:
-    """Row `n`: each centre's cluster when there are `n + 1`, and the log cost of leaving `n`."""
-    means, shares = centres.astype(float), shares + 1e-6
-    count = len(means)
-    owners, costs = np.empty((count, count), np.int32), np.full(count, np.inf)
-    owners[-1] = np.arange(count)
-    for left in range(count - 1, 0, -1):
-        cost = cdist(means, means, "sqeuclidean") / (1 / shares + 1 / shares[:, None]) ** SIZE_POWER
-        np.fill_diagonal(cost, np.inf)
-        a, b = sorted(divmod(int(cost.argmin()), len(means)))
-        costs[left] = np.log(cost[a, b] + 1e-12)
-        shares[a] += shares[b]
-        means[a] += (means[b] - means[a]) * (shares[b] / shares[a])
-        kept = np.arange(left + 1) != b
-        means, shares = means[kept], shares[kept]
-        owners[left - 1] = np.where(owners[left] == b, a, owners[left] - (owners[left] > b))
-    return owners, costs
+@dataclass(frozen=True, eq=False)
+class SceneLevel:
+    """Prototypes, and the labels that they give to the cells."""
 
+    scene: Scene
+    judge: Judge
+    prototypes: Prototypes
+    labels: Integers
+    prior: float
 
-def _most_agreed(votes: Integers) -> int:
-    """The partition nearest to the mean of all, by which pairs of points they put together."""
-    count = int(votes.max()) + 1
-    together = np.array([[np.sum(np.bincount(a * count + b) ** 2) for b in votes] for a in votes])
-    return int((np.diag(together) - 2 * together.mean(axis=1)).argmin())
+    @classmethod
+    def learnt(
+        cls, scene: Scene, judge: Judge, labels: Integers, phases: Integers, prior: float
+    ) -> Self:
+        """Fit discriminants to `labels`, and keep those that then win some ground."""
+        sizes, means, _ = label_moments(scene.points, labels, scene.say, len(phases))
+        within = (scene.scatter - (means.T * sizes.astype(float)) @ means) / (sizes.sum() + 1e-9)
+        within += (RIDGE * np.trace(within) / len(within) + 1e-3) * np.eye(len(within))
+        slopes = (SHARPNESS * np.linalg.solve(within, means.T).T).astype(np.float32)
+        offsets = prior * np.log(sizes + 1e-6) - 0.5 * (slopes * means).sum(axis=1)
+        fitted = Prototypes(slopes, offsets.astype(np.float32), phases)
+        chances = fitted.probabilities(scene.points, scene.phases)
+        labels = fitted.labels(
+            chances, scene.steady, scene.core, scene.phases, scene.controls.stretch
+        )
+        kept = np.bincount(labels.ravel() + 1, minlength=len(phases) + 1)[1:] > 0
+        for phase in np.setdiff1d(phases, phases[kept]):
+            kept[np.argmax(phases == phase)] = True
+        numbers = np.append(np.cumsum(kept) - 1, -1).astype(np.int32)
+        fitted = Prototypes(slopes[kept], fitted.offsets[kept], phases[kept])
+        return cls(scene, judge, fitted, numbers[labels], prior)
+
+    @property
+    def count(self) -> int:
+        return len(self.prototypes.phases)
+
+    @cached_property
+    def evidence(self) -> tuple[Integers, gates.Evidence, Floats]:
+        return pair_evidence(self.scene.cells, self.labels, self.count)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        pairs, evidence, blemishes = self.evidence
+        odds = self.judge(evidence) + blemishes
+        first, second = self.prototypes.phases[pairs.T]
+        levels = self.scene.front_end.phase_colours
+        # Across phases, the order is Ward's.
+        gaps = ((levels[first] - levels[second]) ** 2).sum(axis=1)
+        costs = np.log1p(gaps * np.exp(evidence["smaller size"]))
+        odds = np.where(first == second, odds, ACROSS_PHASES - costs)
+        return Verdicts.ranked(
+            pairs, odds, ACROSS_PHASES / 2, max((self.count - 4) // 3, 1), np.inf
+        )
+
+    def joined(self, owners: Integers) -> Self:
+        phases = np.empty(owners.max() + 1, int)
+        phases[owners] = self.prototypes.phases
+        labels = np.append(owners, -1).astype(np.int32)[self.labels]
+        return self.learnt(self.scene, self.judge, labels, phases, self.prior)

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from texseg.arrays import Array
-from texseg.methods.auto.channels import fit_channels
+from texseg.arrays import Array, Floats
 from texseg.methods.auto.controls import Controls
-from texseg.methods.auto.features import FINE, Encoder
+from texseg.methods.auto.front_end import Encoding, FrontEnd
 from texseg.methods.auto.grid import Box, Grid
-from texseg.methods.base import Window
 
 GUTTER = 4  # empty rows of cells between two windows, which smoothing does not cross
 
@@ -17,12 +15,8 @@ GUTTER = 4  # empty rows of cells between two windows, which smoothing does not 
 class Sheet:
     """The encoded windows, one below another. `boxes` says where each lies."""
 
-    def __init__(self, sample: Sequence[Window], controls: Controls, rng: np.random.Generator):
-        self.controls = controls
-        self.encoder = Encoder(
-            fit_channels(sample, rng), controls.cell, controls.rotation_invariant
-        )
-        self.encodings = [self.encoder.encode(window) for window in sample]
+    def __init__(self, front_end: FrontEnd, encodings: Sequence[Encoding], controls: Controls):
+        self.front_end, self.encodings, self.controls = front_end, encodings, controls
         self.boxes: list[Box] = []
         top = 0
         for height, width in (encoding.weight.shape for encoding in self.encodings):
@@ -42,6 +36,8 @@ class Sheet:
             whole[box] = part
         return whole
 
-    def grid(self, sigmas: Sequence[float] = (FINE,)) -> Grid:
-        features = self.lay_out(self.encoder.features(part, sigmas) for part in self.encodings)
-        return Grid.of(features, self.weight, self.encoder, self.controls)
+    def features(self, sigmas: Sequence[float]) -> Floats:
+        return self.lay_out(self.front_end.features(part, sigmas) for part in self.encodings)
+
+    def grid(self, sigmas: Sequence[float]) -> Grid:
+        return Grid.of(self.features(sigmas), self.weight, self.front_end, self.controls)

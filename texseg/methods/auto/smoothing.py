@@ -28,6 +28,46 @@ def blur(values: Floats, sigma: float) -> Floats:
     return smooth.reshape(values.shape)
 
 
+def mirrored_blur(plane: Floats, sigma: float) -> Floats:
+    """Smooth `(y, x)` as if it were mirrored at its edges."""
+    reach = radius(sigma)
+    return blur(np.pad(plane, reach, mode="symmetric"), sigma)[reach:-reach, reach:-reach]
+
+
+def denoised(planes: Floats, noise: float) -> Floats:
+    """Average each pixel of `(channel, y, x)` with those near it that differ by under `noise`.
+
+    This is two passes of a bilateral filter (Tomasi and Manduchi, 1998). It keeps edges and lines.
+    """
+    for _ in range(2):
+        framed = np.pad(planes, [(0, 0), (1, 1), (1, 1)], mode="edge")
+        planes = np.empty(planes.shape, np.float32)
+        _bilateral(framed, np.float32(noise**-2), planes)
+    return planes
+
+
+def along_edges(planes: Floats, guide: Floats, sigma: float, edge: float) -> Floats:
+    """Smooth `(k, y, x)` over about `sigma` pixels, but hardly across the steps of `guide`.
+
+    A step of `edge` counts as much as a pixel of distance. This is the recursive filter of Gastal
+    and Oliveira (2011), down the columns and then along the rows.
+    """
+    for _ in range(2):
+        steps = np.abs(np.diff(guide, axis=1)).sum(axis=0) * np.float32(1 / edge)
+        _carry(
+            planes,
+            np.exp(np.maximum((1 + steps**2) * np.float32(-(2**0.5) / sigma), -30), order="C"),
+        )
+        planes, guide = np.ascontiguousarray(planes.swapaxes(1, 2)), guide.swapaxes(1, 2)
+    return planes
+
+
+def probabilities_of(logits: Floats) -> Floats:
+    """The softmax over the first axis, in place."""
+    _softmax(logits.reshape(len(logits), -1))
+    return logits
+
+
 def local_mean(values: Floats, weight: Floats, sigma: float) -> Floats:
     """The Gaussian mean of `(y, x)` or `(y, x, d)`, in which each site counts by its weight."""
     total = np.maximum(blur(weight, sigma), 1e-6)
@@ -56,6 +96,55 @@ def mean_field(
         unary, np.ascontiguousarray(weight * np.float32(strength)), gaussian(sigma), sweeps, belief
     )
     return belief
+
+
+@kernel
+def _carry(planes: Floats, shares: Floats) -> None:
+    """Mix each row with the one above it, and then with the one below, by `shares`."""
+    height = planes.shape[1]
+    for k in range(len(planes)):
+        for step in range(2 * height - 2):
+            y, source = (
+                (step + 1, step)
+                if step < height - 1
+                else (2 * height - 3 - step, 2 * height - 2 - step)
+            )
+            row, other, share = planes[k, y], planes[k, source], shares[min(y, source)]
+            for x in range(len(row)):
+                row[x] += share[x] * (other[x] - row[x])
+
+
+@kernel
+def _bilateral(framed: Floats, gain: np.float32, out: Floats) -> None:
+    channels, height, width = out.shape
+    say, total = np.empty(width, np.float32), np.empty(width, np.float32)
+    for y in range(height):
+        for x in range(width):
+            total[x] = 0
+        for channel in range(channels):
+            sums = out[channel, y]
+            for x in range(width):
+                sums[x] = 0
+        for place in range(9):
+            dy, dx = place // 3, place % 3
+            tap = np.float32((1 + (dy == 1)) * (1 + (dx == 1)))
+            for x in range(width):
+                say[x] = 1
+            for channel in range(channels):
+                here, there = framed[channel, y + 1, 1:], framed[channel, y + dy, dx:]
+                for x in range(width):
+                    say[x] -= gain * (here[x] - there[x]) * (here[x] - there[x])
+            for x in range(width):
+                say[x] = tap * (say[x] if say[x] > 0 else np.float32(0))
+                total[x] += say[x]
+            for channel in range(channels):
+                sums, there = out[channel, y], framed[channel, y + dy, dx:]
+                for x in range(width):
+                    sums[x] += say[x] * there[x]
+        for channel in range(channels):
+            sums = out[channel, y]
+            for x in range(width):
+                sums[x] /= total[x]
 
 
 @kernel

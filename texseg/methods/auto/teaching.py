@@ -1,57 +1,180 @@
-"""Learn the classes that a user has marked."""
+"""Learn the classes that a user has marked, in memory that does not grow with the marks."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from texseg.arrays import Integers
-from texseg.methods.auto import network
-from texseg.methods.auto.classifier import TEMPERATURE, Classifier
-from texseg.methods.auto.features import FINE
-from texseg.methods.auto.finding import Finding
+from texseg.arrays import Floats, Integers
+from texseg.methods.auto import ladder
+from texseg.methods.auto.channels import fit_channels
+from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.front_end import Encoding
+from texseg.methods.auto.novelty import REAL_SHARE, fit_norms
 from texseg.methods.auto.sheet import Sheet
+from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd, fit_subbands
+from texseg.methods.auto.taught_features import CONTEXTS, NEAR, Contexts, pixel_features
+from texseg.methods.auto.taught_model import Scorer, TaughtModel
 from texseg.methods.base import Window
 
-NEAR = [FINE, 1.5]  # cells: the smoothings that are always used
-# Wider surroundings help, but only marks that show them with mixed classes can teach their use.
-SURROUNDINGS, MIXED_PLACES = [5.0, 14.0], 40
-MEMBERS, HIDDEN, STEPS, NOISE, DECAY = 3, 64, 1500, 0.55, 0.4
-BALANCE = 0.1  # 0 keeps the shares in which the classes were marked; 1 makes them equal
+DIMENSIONS = 56  # that the front end's features are reduced to
+CONTEXT_GAINS = (2.5, 3.0, 2.5, 2.5)  # the total deviation of each, where a pixel's feature has 1
+COLOUR_GAIN = 1.5
+PLACE = 32  # pixels: the marks of one class in a square of this side are hardly independent
+PLACE_WEIGHT = 0.2  # of a lone marked pixel against the ridge; n in one place have √n times that
+BALANCE = -0.3  # 0 keeps the shares in which the classes were marked; 1 makes them equal
+SPREAD, EDGE_STEPS = (
+    0.25,
+    1.0,
+)  # of the smoothing: in scales, and in typical steps between neighbours
+_ROWS = 5000  # marked pixels that are learnt from, about
+_SURVEYED_PIXELS = 2**21  # that scalings and norms are learnt on
 
 
-def learn_marks(sheet: Sheet, sample: Sequence[Window], rng: np.random.Generator) -> Finding:
-    (y, x, classes), pixels = _marked_cells(sheet, sample)
-    sigmas = NEAR + [s for s in SURROUNDINGS if _mixed_places(y, x, classes, s) >= MIXED_PLACES]
-    grid = sheet.grid(sigmas)
-    rows = grid.features[y, x] + grid.centre
-    weights = pixels / np.bincount(classes, pixels)[classes] ** BALANCE
-    members = [
-        network.train(
-            rows, classes, weights, rng, hidden=(HIDDEN,), steps=STEPS, noise=NOISE, decay=DECAY
-        )
-        for _ in range(MEMBERS)
-    ]
-    hidden, (slopes, offsets) = network.averaged(members)
-    layers = [hidden, (TEMPERATURE * slopes, TEMPERATURE * offsets)]  # these odds are honest
-    classifier = Classifier(sigmas, layers, np.arange(len(offsets)), np.ones(len(offsets)))
-    return Finding(grid, classifier, [], "taught")
+def fit_taught(
+    sample: Sequence[Window], controls: Controls, rng: np.random.Generator
+) -> TaughtModel:
+    front_end = fit_subbands(sample, fit_channels(sample, compress=True), controls, rng)
+    marked = _marked_pixels(sample, rng)
+    surveyed = {n: front_end.encode(sample[n]) for n in _to_survey(sample, marked)}
+    sheet = Sheet(front_end, list(surveyed.values()), controls)
+    features = sheet.features([NEAR])
+    contexts = _fit_contexts(features[sheet.weight > 0])
+
+    window, y, x, classes, weights, places = marked
+    marks, usual = [], []
+    for n, each in enumerate(sample):
+        if n in surveyed or (window == n).any():
+            encoding = surveyed.get(n) or front_end.encode(each)
+            anywhere = np.flatnonzero(encoding.valid)
+            anywhere = anywhere[:: len(anywhere) * len(sample) // _ROWS + 1]
+            places_ = np.hstack(
+                [[y[window == n], x[window == n]], np.unravel_index(anywhere, encoding.valid.shape)]
+            )
+            groups = _rows_at(front_end, contexts, encoding, *places_)
+            rows = np.hstack(groups)
+            marks.append(rows[: -len(anywhere)])
+            usual.append(rows[-len(anywhere) :])
+    ends = np.cumsum([group.shape[1] for group in groups])
+    mean, scales = _scaling(np.concatenate(usual), ends)
+    examples = ladder.Examples((np.concatenate(marks) - mean) * scales, classes, weights, places)
+    learnt = ladder.learn(examples, ends[2:].tolist(), ends[1], rng)
+
+    slopes = learnt.weights * scales[:, None]
+    biases = learnt.biases - mean @ slopes
+    pixel, colour, cell = np.split(slopes, ends[:2])
+    hidden_weights, hidden_biases = np.empty((len(cell), 0), np.float32), np.empty(0, np.float32)
+    if learnt.network:
+        (hidden_weights, hidden_biases), (outputs, offsets) = learnt.network
+        hidden_weights = hidden_weights * scales[ends[1] :, None]
+        hidden_biases = hidden_biases - mean[ends[1] :] @ hidden_weights
+        cell, biases = np.vstack([cell, outputs]), biases + offsets
+    spread = min(SPREAD * controls.scale, 8)
+    edge = EDGE_STEPS * _typical_step(sheet.encodings)
+    scorer = Scorer(
+        contexts, pixel.T, colour.T, hidden_weights, hidden_biases, cell, biases, spread, edge
+    )
+
+    cells = (
+        scorer.labels(each, features[box])[2]
+        for each, box in zip(sheet.encodings, sheet.boxes, strict=True)
+    )
+    labels = np.where(sheet.weight > 0, sheet.lay_out(cells), np.int32(-1))
+    return TaughtModel(
+        n_classes=len(biases),
+        curve=np.empty((0, 2)),
+        criterion="taught",
+        way="taught",
+        features=front_end.identity(),
+        front_end=front_end,
+        scorer=scorer,
+        norms=fit_norms(features, labels, sheet.weight, len(biases), REAL_SHARE),
+    )
 
 
-def _marked_cells(sheet: Sheet, sample: Sequence[Window]) -> tuple[tuple[Integers, ...], Integers]:
-    """The row, column and class (from 0) of each marked cell, and how many pixels say so."""
-    shape, cell = (*sheet.weight.shape, 256), sheet.encoder.cell
-    keys = []
-    for window, (rows, _) in zip(sample, sheet.boxes, strict=True):
+def _marked_pixels(sample: Sequence[Window], rng: np.random.Generator) -> tuple[Integers, ...]:
+    """Up to about `_ROWS` of them: the window, row, column, class from 0, weight and place."""
+    totals = sum(
+        np.bincount(w.marks[w.valid], minlength=256) for w in sample if w.marks is not None
+    )
+    allowed = max(_ROWS / np.count_nonzero(totals[1:]), 200)
+    chances = np.minimum(allowed / np.maximum(totals, 1), 1)
+    parts = []
+    for n, window in enumerate(sample):
         if window.marks is not None:
             y, x = np.nonzero(window.marks * window.valid)
-            place = (rows.start + y // cell, x // cell, window.marks[y, x] - 1)
-            keys.append(np.ravel_multi_index(place, shape))
-    examples, pixels = np.unique(np.concatenate(keys), return_counts=True)
-    return np.unravel_index(examples, shape), pixels
+            marks = window.marks[y, x]
+            places = (n << 32) + (y // PLACE << 16) + x // PLACE
+            _, inverse, crowd = np.unique(
+                places * 256 + marks, return_inverse=True, return_counts=True
+            )
+            weights = PLACE_WEIGHT / np.sqrt(crowd[inverse]) / chances[marks]
+            kept = rng.random(len(y)) < chances[marks]
+            parts.append(
+                [part[kept] for part in (np.full(len(y), n), y, x, marks - 1, weights, places)]
+            )
+    window, y, x, classes, weights, places = map(np.concatenate, zip(*parts, strict=True))
+    sizes = np.bincount(classes, weights)
+    weights = weights * (sizes.mean() / sizes[classes]) ** BALANCE
+    return window, y, x, classes.astype(int), weights, places
 
 
-def _mixed_places(y: Integers, x: Integers, classes: Integers, sigma: float) -> int:
-    """How many squares, as wide as a smoothing, hold marks of more than one class."""
-    side = int(3 * sigma)
-    place = y // side * (x.max() + 1) + x // side
-    return int(np.count_nonzero(np.bincount(np.unique(place * 256 + classes) // 256) > 1))
+def _to_survey(sample: Sequence[Window], marked: tuple[Integers, ...]) -> list[int]:
+    """Evenly spread windows, and for each class the one with most of its marks."""
+    window, _, _, classes, *_ = marked
+    step = sum(each.valid.size for each in sample) // _SURVEYED_PIXELS + 1
+    richest = (int(np.bincount(window[classes == k]).argmax()) for k in np.unique(classes))
+    return sorted({*range(0, len(sample), step), *richest})
+
+
+def _fit_contexts(rows: Floats) -> Contexts:
+    """The principal axes of the standardised features, with a total variance of 1."""
+    rows = rows[:: len(rows) // _ROWS + 1]
+    mean, spread = rows.mean(axis=0), rows.std(axis=0) + np.float32(0.02)
+    variances, axes = np.linalg.eigh(np.cov(((rows - mean) / spread).T, bias=True))
+    axes = axes[:, -DIMENSIONS:] / spread[:, None] / np.sqrt(variances.sum() + 1e-3)
+    return Contexts(axes.astype(np.float32), (mean @ axes).astype(np.float32), len(CONTEXTS))
+
+
+def _rows_at(
+    front_end: SubbandFrontEnd, contexts: Contexts, encoding: Encoding, y: Integers, x: Integers
+) -> list[Floats]:
+    """`(pixel, d)` for each group: the pixel's own features, its colour, and each of `contexts`."""
+    own = pixel_features(encoding.planes)[:, y, x].T
+    colours = np.eye(COLOURS, dtype=np.float32)[encoding.codes[0][y, x] & (COLOURS - 1)]
+    at = (np.array([y, x]) + 0.5) / front_end.cell - 0.5
+    parts = contexts.of(encoding, front_end.features(encoding, [NEAR]))
+    return [own, colours, *(_interpolated(part, at) for part in parts)]
+
+
+def _interpolated(cells: Floats, at: Floats) -> Floats:
+    """`(n, d)` of `(y, x, d)`, linearly, at `(2, n)` rows and columns."""
+    last = np.reshape(cells.shape[:2], (2, 1)) - 1
+    at = np.clip(at, 0, last)
+    (top, left), (bottom, right) = at.astype(int), np.minimum(at.astype(int) + 1, last)
+    down, across = (at % 1).astype(np.float32)[..., None]
+    upper = cells[top, left] * (1 - across) + cells[top, right] * across
+    lower = cells[bottom, left] * (1 - across) + cells[bottom, right] * across
+    return np.asarray(upper * (1 - down) + lower * down)
+
+
+def _scaling(usual: Floats, ends: Integers) -> tuple[Floats, Floats]:
+    """The mean of each column, and a factor that sets how much the ridge holds it back."""
+    own, colours, relative, *contexts = np.split(usual.var(axis=0), ends[:-1])
+    scales = [
+        1 / np.sqrt(own + 0.01),
+        np.full(len(colours), COLOUR_GAIN),
+        1 / np.sqrt(relative + 0.01),
+        *(
+            np.full(len(each), gain / np.sqrt(each.sum() + 0.01))
+            for each, gain in zip(contexts, CONTEXT_GAINS, strict=True)
+        ),
+    ]
+    return usual.mean(axis=0), np.concatenate(scales, dtype=np.float32)
+
+
+def _typical_step(encodings: Sequence[Encoding]) -> float:
+    """The mean change in colour from a pixel to the next."""
+    steps = [
+        np.abs(np.diff(each.planes[:, ::8])).sum(axis=0)[each.valid[::8, 1:]] for each in encodings
+    ]
+    return float(np.concatenate([*steps, [1.0]]).mean()) + 0.1

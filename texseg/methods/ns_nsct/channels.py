@@ -38,11 +38,11 @@ def reach() -> int:
     return FILL_REACH + nsct.support(_BANK) + 2 * neutrosophic.RADIUS
 
 
-def extract(window: Window, components: Components, as_published: bool) -> Channels:
-    """Luv for three bands and the principal components for any other number, then eqs 16 and 17."""
+def extract(window: Window, components: Components, rgb: bool, as_published: bool) -> Channels:
+    """Luv for RGB and the principal components for other bands, then eqs 16 and 17."""
     planes = components.planes(window.pixels, window.valid)
     descriptions = describe(pad_to_blocks(planes), block_means(pad_to_blocks(window.valid), BLOCK))
-    if len(window.pixels) == 3:
+    if rgb:
         colours, grey = colour.luv(planes / FULL_SCALE + 0.5), colour.grey(planes)
     else:
         colours, grey = planes * (_LIGHTNESS / FULL_SCALE), planes[0]

@@ -38,9 +38,9 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
     """Learn the classes of `sample`, from its marks if it has any."""
     rng, published = np.random.default_rng(settings.seed), settings.as_published
     images, valid = [(w.pixels, w.valid) for w in sample], [w.valid for w in sample]
-    is_colour = len(sample[0].pixels) == 3
+    is_colour = sample[0].is_rgb
     components = fit_common_scale(images) if is_colour else fit_components(images)
-    channels = [extract(window, components, published) for window in sample]
+    channels = [extract(window, components, is_colour, published) for window in sample]
     spans = _spans(channels, valid, guard_chroma=not published)
     etas, trues = learn_thresholds(channels, valid, spans, published)
     if len(sample) == 1:
@@ -67,6 +67,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> Model:
         curve=curve,
         criterion=criterion,
         as_published=published,
+        rgb=is_colour,
         **components._asdict(),
         spans=spans,
         etas=etas,

@@ -25,6 +25,7 @@ class Model(MethodModel):
     """Centres in the space of the true subsets, and every global quantity that leads there.
 
     Attributes:
+        rgb: Whether the bands are RGB. Format 1 does not say, and takes any three for it.
         ranges, axes, fill: The `Components` that turn bands into planes.
         spans: `(channel, 2)`, the local means at which T is 0 and 1.
         etas: The threshold of each pass of indeterminacy reduction.
@@ -36,6 +37,7 @@ class Model(MethodModel):
 
     method: ClassVar[str] = "ns-nsct"
     as_published: bool
+    rgb: bool | None = None
     ranges: Floats
     axes: Floats
     fill: Floats
@@ -59,7 +61,8 @@ class Model(MethodModel):
         spans, true, descriptions = window.memo.get(MEMO, (None,) * 3)
         if spans is not self.spans:
             components = Components(self.ranges, self.axes, self.fill)
-            channels = extract(window, components, self.as_published)
+            rgb = len(self.ranges) == 3 if self.rgb is None else self.rgb
+            channels = extract(window, components, rgb, self.as_published)
             true = true_subset(channels, self.spans, self.etas, self.as_published)
             descriptions = channels.descriptions
         return pixel_maps(window, *self._nearest(true), novelty.flag(descriptions, self.ellipsoids))

@@ -1,55 +1,59 @@
-"""Describe each cell of a window by its subband energies, colour and codeword histograms."""
+"""The front end for textures: NSCT subband energies, colour, and histograms of codewords."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from math import hypot
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from texseg.arrays import Floats, Labels, Mask
+from texseg.arrays import Floats, Labels
+from texseg.clustering.kmeans import lloyd, nearest_centre, seed_centres
 from texseg.compiled import kernel
 from texseg.methods.auto import patterns
-from texseg.methods.auto.channels import COLOURS, Channels
-from texseg.methods.auto.smoothing import blur, local_mean
-from texseg.methods.auto.subbands import COARSEST_STEP, DEPTHS, angles, pool, subband_energies
+from texseg.methods.auto.channels import Channels
+from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.front_end import Encoding, FrontEnd, padded
+from texseg.methods.auto.smoothing import blur, local_mean, radius
+from texseg.methods.auto.subbands import (
+    COARSEST_STEP,
+    DEPTHS,
+    REACH,
+    angles,
+    pool,
+    subband_energies,
+)
 from texseg.methods.base import Window
 from texseg.models.grid import block_means
+from texseg.transforms.intensity import probe_pixels
 
 SCALES = [f"scale {n}" for n in range(len(DEPTHS))]
 PATTERNS = ["pattern 1", "pattern 2", "pattern 4"]  # by the distance to the neighbours
-KINDS = [*SCALES, "chroma energy", "lightness", "chroma", "palette", *PATTERNS, "contrast"]
+GROUPS = [*SCALES, "chroma energy", "lightness", "chroma", "palette", *PATTERNS, "contrast"]
 FINE = 0.5  # cells: the least smoothing that features get
 ENERGY_FLOOR = 0.05  # under the quantisation noise of 8 bits, with lightness from 0 to 100
 COLOUR_UNIT = 25  # this much lightness weighs as much as a sevenfold energy
 _GRAIN_GAIN, _WEAVE_GAIN = 6, 1.3  # of the two anisotropies; the best for real scenes
+GREYS, COLOURS = 12, 32  # in a palette
+_PALETTE_POINTS = 4096
 _CHROMA_STEPS = (2, 4)  # files seldom hold finer chroma than this
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
-    """A window, extended to a whole number of cells.
+class SubbandFrontEnd(FrontEnd):
+    """Its three books of codes are a pixel's palette colour with its contrast, and two patterns.
 
     Attributes:
-        cells: `(y, x, d)` means over each cell, times its weight.
-        weight: The valid share of each cell.
-        codes: `(3, y, x)` for each pixel: its palette colour and contrast, and two patterns.
-        lightness: For each pixel, from about 0 to 100.
-        valid: For each pixel.
+        palette: `(colour, channel)`, the typical colours.
+        invariant: Whether a grain is described by its strength alone, and not its direction.
     """
 
-    cells: Floats
-    weight: Floats
-    codes: Labels
-    lightness: Floats
-    valid: Mask
-
-
-@dataclass(frozen=True, eq=False)
-class Encoder:
-    """Turns windows into features, in the same way for every window."""
-
+    name: ClassVar[str] = "subbands"
+    version: ClassVar[int] = 1
     channels: Channels
+    palette: Floats
     cell: int
     invariant: bool
 
@@ -63,39 +67,20 @@ class Encoder:
         words = np.arange(256, dtype=np.uint8) % np.uint8(patterns.N_PATTERNS)
         return patterns.FAMILIES[words] if self.invariant else words
 
-    @cached_property
-    def kinds(self) -> dict[str, slice]:
-        """Where each kind of feature lies in a feature vector."""
+    @property
+    def group_sizes(self) -> dict[str, int]:
         chroma = self.channels.count - 1
         sizes = [3 if self.invariant else 2**depth for depth in DEPTHS]
-        sizes += [len(_CHROMA_STEPS) * chroma, 1, chroma, len(self.channels.palette)]
+        sizes += [len(_CHROMA_STEPS) * chroma, 1, chroma, len(self.palette)]
         sizes += [int(self.pattern_bins.max()) + 1] * len(PATTERNS) + [patterns.N_CONTRASTS]
-        ends = np.cumsum(sizes).tolist()
-        return {kind: slice(end - n, end) for kind, n, end in zip(KINDS, sizes, ends, strict=True)}
+        return dict(zip(GROUPS, sizes, strict=True))
 
-    @property
-    def size(self) -> int:
-        """The number of features at one smoothing."""
-        return int(self.kinds[KINDS[-1]].stop)
-
-    def gains(self, by_kind: dict[str, float]) -> Floats:
-        """A factor for each feature, from one for each kind; 0 for a kind that is left out."""
-        sizes = [place.stop - place.start for place in self.kinds.values()]
-        return np.repeat(np.array([by_kind.get(kind, 0) for kind in KINDS], np.float32), sizes)
-
-    @cached_property
-    def by_kind(self) -> tuple[Floats, Floats]:
-        """`(d, kind)` matrices that take the sum and the mean of each kind of feature."""
-        sums = np.stack([self.gains({kind: 1}) for kind in KINDS], axis=1)
-        return sums, sums / np.maximum(sums.sum(axis=0), 1)
+    def reach(self, sigma: float) -> float:
+        return hypot(REACH, self.cell * radius(sigma))
 
     def encode(self, window: Window) -> Encoding:
-        cell, kinds = self.cell, self.kinds
-        planes, valid = self.channels.of(window), window.valid
-        padding = [(0, -size % self.alignment) for size in valid.shape]
-        if any(after for _, after in padding):
-            planes = np.pad(planes, [(0, 0), *padding], mode="symmetric")
-            valid = np.pad(valid, padding)
+        cell, groups = self.cell, self.groups
+        planes, valid = padded(self.channels.of(window), window.valid, self.alignment)
         energies, halved = subband_energies(planes[0], cell)
         if self.invariant:
             energies = np.tensordot(_harmonics(), energies, 1)
@@ -108,7 +93,7 @@ class Encoder:
         means += [*block_means(planes, cell) / np.float32(COLOUR_UNIT)]
 
         # With invariance there are more means here than there will be features made of them.
-        shift = len(means) - kinds["palette"].start
+        shift = len(means) - groups["palette"].start
         cells = np.zeros((*means[0].shape, self.size + shift), np.float32)
         cells[..., : len(means)] = np.moveaxis(np.array(means), 0, -1)
         codes = np.empty((3, *valid.shape), np.uint8)
@@ -116,37 +101,45 @@ class Encoder:
         patterns.match(planes[0], 1, codes[1])
         patterns.match(planes[0], 2, codes[2])
         patterns.match(halved, 2, coarse)
-        np.add(self.channels.colour_codes(planes), codes[1] & np.uint8(256 - COLOURS), out=codes[0])
+        colours = nearest_centre(planes, self.palette).astype(np.uint8)
+        np.add(colours, codes[1] & np.uint8(256 - COLOURS), out=codes[0])
         every = np.arange(256, dtype=np.uint8)
-        for kind, plane, size, bins in (
+        for group, plane, size, bins in (
             ("palette", codes[0], cell, every % np.uint8(COLOURS)),
             ("contrast", codes[0], cell, every // np.uint8(COLOURS)),
             ("pattern 1", codes[1], cell, self.pattern_bins),
             ("pattern 2", codes[2], cell, self.pattern_bins),
             ("pattern 4", coarse, cell // 2, self.pattern_bins),
         ):
-            patterns.count_codes(plane, size, bins, kinds[kind].start + shift, cells)
+            patterns.count_codes(plane, size, bins, groups[group].start + shift, cells)
         if valid.all():
-            return Encoding(cells, np.ones(cells.shape[:2], np.float32), codes, planes[0], valid)
+            return Encoding(cells, np.ones(cells.shape[:2], np.float32), codes, planes, valid)
         weight = block_means(valid, cell)
         cells *= weight[..., None]
-        return Encoding(cells, weight, codes, planes[0], valid)
+        return Encoding(cells, weight, codes, planes, valid)
 
-    def features(self, encoding: Encoding, sigmas: Sequence[float] = (FINE,)) -> Floats:
-        """`(y, x, d)` features for each smoothing, side by side, on scales where noise is even."""
-        parts = [self._features(encoding, sigma) for sigma in sigmas]
-        return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, -1)
-
-    def _features(self, encoding: Encoding, sigma: float) -> Floats:
+    def pooled(self, encoding: Encoding, sigma: float) -> Floats:
         values = blur(encoding.cells, sigma)
-        histograms = self.size - self.kinds["palette"].start
+        histograms = self.size - self.groups["palette"].start
         _normalise(values, np.maximum(blur(encoding.weight, sigma), 1e-6), histograms)
         if self.invariant:
             values = _drop_phases(values)
-        first = self.kinds["chroma energy"].start if self.invariant else 0
-        energies = values[..., first : self.kinds["lightness"].start]
+        first = self.groups["chroma energy"].start if self.invariant else 0
+        energies = values[..., first : self.groups["lightness"].start]
         np.multiply(np.log(energies + np.float32(ENERGY_FLOOR)), 0.5, out=energies)
         return values
+
+
+def fit_subbands(
+    sample: Sequence[Window], channels: Channels, controls: Controls, rng: np.random.Generator
+) -> SubbandFrontEnd:
+    points = channels.mixed(probe_pixels([(w.pixels, w.valid) for w in sample])[:, None])[:, 0].T
+    # Sorted, so that the palette does not depend on where each colour lies.
+    points = points[np.lexsort(points.T[::-1].round(2))][:: max(len(points) // _PALETTE_POINTS, 1)]
+    seeds = seed_centres(points, GREYS if channels.count == 1 else COLOURS, rng)
+    palette = lloyd(points, seeds, 6)
+    channels = replace(channels, fill=palette.mean(axis=0))
+    return SubbandFrontEnd(channels, palette, controls.cell, controls.rotation_invariant)
 
 
 @kernel

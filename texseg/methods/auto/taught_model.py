@@ -1,0 +1,102 @@
+"""The model that marks have taught, and how it labels a window."""
+
+from dataclasses import dataclass
+from math import hypot
+from typing import ClassVar
+
+import numpy as np
+
+from texseg.arrays import Array, Floats, Integers
+from texseg.methods.auto import network
+from texseg.methods.auto.front_end import Encoding
+from texseg.methods.auto.grid import Box
+from texseg.methods.auto.novelty import Norms
+from texseg.methods.auto.pixels import choose_by_block, finished_maps
+from texseg.methods.auto.smoothing import along_edges, probabilities_of
+from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd
+from texseg.methods.auto.taught_features import NEAR, PIXEL_REACH, Contexts, pixel_features
+from texseg.methods.base import MethodModel, Window
+from texseg.models.grid import block_means, enlarge_smoothly
+
+_MARGIN = 32  # pixels: the filters' reach, and where the smoothing has faded
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Each class's logit at each pixel, as a sum of what the pixel and its cells say.
+
+    Attributes:
+        pixel_weights: `(class, d)` on `pixel_features`.
+        colour_weights: `(class, colour)` for the pixel's palette colour.
+        cell_weights, biases: `(d, class)` and `(class,)` on the contexts and the hidden layer.
+        hidden_weights, hidden_biases: A layer on the contexts. Empty unless marks were many.
+        spread: How far beliefs are smoothed where no edge stops them, in pixels.
+        edge: The step in colour that halves that distance.
+    """
+
+    contexts: Contexts
+    pixel_weights: Floats
+    colour_weights: Floats
+    hidden_weights: Floats
+    hidden_biases: Floats
+    cell_weights: Floats
+    biases: Floats
+    spread: float
+    edge: float
+
+    def labels(self, encoding: Encoding, features: Floats) -> tuple[Array, Floats, Integers]:
+        """Each pixel's class from 0 and its belief in that, and the class of each cell."""
+        rows = np.concatenate(self.contexts.of(encoding, features), axis=-1)
+        rows = rows.reshape(encoding.weight.size, -1)
+        hidden = np.maximum(rows @ self.hidden_weights + self.hidden_biases, 0)
+        scores = network.apply([(self.cell_weights, self.biases)], np.hstack([rows, hidden]))
+        scores = scores.T.reshape(-1, *encoding.weight.shape)
+        cell = len(encoding.valid) // len(encoding.weight)
+
+        def beliefs(box: Box) -> Floats:
+            down, across = (slice(span.start // cell, span.stop // cell) for span in box)
+            logits = enlarge_smoothly(scores[:, down, across], cell)
+            planes = encoding.planes[:, box[0], box[1]]
+            own = pixel_features(planes)
+            logits += np.tensordot(self.pixel_weights, own, 1)
+            logits += self.colour_weights.take(encoding.codes[0][box] & (COLOURS - 1), axis=1)
+            guide = own[len(planes) : 2 * len(planes)]
+            return along_edges(probabilities_of(logits), guide, self.spread, self.edge)
+
+        owners = np.arange(len(scores))
+        labels, certainty = choose_by_block(beliefs, encoding.valid.shape, _MARGIN, owners)
+        middles = labels[cell // 2 :: cell, cell // 2 :: cell]
+        return labels, certainty, np.where(encoding.weight > 0, middles, np.int32(-1))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TaughtModel(MethodModel):
+    """`features` is the name and version of the front end."""
+
+    method: ClassVar[str] = "auto"
+    features: str
+    front_end: SubbandFrontEnd
+    scorer: Scorer
+    norms: Norms
+
+    def __post_init__(self) -> None:
+        self.front_end.check(self.features)
+
+    @property
+    def alignment(self) -> int:
+        return self.front_end.alignment
+
+    @property
+    def halo(self) -> int:
+        """The widest context is a plain Gaussian with a say of its own, so it counts in full."""
+        near = hypot(self.front_end.reach(NEAR), _MARGIN, PIXEL_REACH)
+        reach = near + self.front_end.cell * self.scorer.contexts.reach
+        return -int(-reach // self.alignment) * self.alignment
+
+    def label(self, window: Window) -> dict[str, Array]:
+        encoding = self.front_end.encode(window)
+        features = self.front_end.features(encoding, [NEAR])
+        labels, certainty, cells = self.scorer.labels(encoding, features)
+        strangeness = self.norms.strangeness(features, cells, encoding.weight)
+        support = np.sqrt(block_means(certainty, self.front_end.cell))
+        return finished_maps(window, labels, certainty, support, strangeness, encoding.weight)
