@@ -53,7 +53,7 @@ def read_suite(suite: Path) -> Iterator[tuple[Window, Array]]:
 
 def fit_and_label(window: Window, settings: MethodSettings) -> tuple[MethodModel, Array]:
     """The mathematics of one image, without the pipeline."""
-    sample = sample_image(InMemory(window), settings.seed)
+    sample = sample_image(InMemory(window))
     model = methods.fit(sample, settings)
     if sample[0].valid.shape == window.valid.shape:
         return model, model.label(sample[0])["labels"]

@@ -1,4 +1,4 @@
-"""Draw the pictures in the README and in docs/methods.md, from scikit-image's textures.
+"""Draw the pictures in the README and in docs/methods.md, from scikit-image's images.
 
 python benchmarks/figures.py docs/images
 """
@@ -11,13 +11,16 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from PIL import Image
+from skimage import data
 from skimage.segmentation import find_boundaries
 
+import texseg
 from texseg import methods
 from texseg.methods.auto import regions
+from texseg.methods.auto.cell_fitting import SubbandSheet
 from texseg.methods.auto.classifier import cell_labels
 from texseg.methods.auto.controls import Controls
-from texseg.methods.auto.sheet import Sheet
+from texseg.methods.auto.subband_features import FINE
 from texseg.methods.base import Window
 from texseg.models.grid import enlarge
 from texseg.settings import MethodSettings
@@ -35,8 +38,8 @@ def stages(image):
     """A picture of each stage of `auto`, by title."""
     window = Window(np.atleast_3d(image).transpose(2, 0, 1), np.ones(image.shape[:2], bool))
     settings = MethodSettings()
-    sheet = Sheet([window], Controls.of(settings), np.random.default_rng(0))
-    grid, cell = sheet.grid(), sheet.encoder.cell
+    sheet = SubbandSheet([window], Controls.of(settings, "texture"), np.random.default_rng(0))
+    grid, cell = sheet.grid([FINE]), sheet.front_end.cell
     leading = grid.features @ np.linalg.eigh(grid.scatter)[1][:, :-4:-1]
     model = methods.fit([window], settings)
     cells = cell_labels(model.classifier.probabilities(grid.features + grid.centre), grid.weight, 1)
@@ -65,10 +68,13 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     with TemporaryDirectory() as scratch:
         images, _ = write_demo_archive(Path(scratch))
-        grey, colour = (
-            stages(np.array(Image.open(images / name)))
-            for name in ("repeated-patches.png", "colour.png")
-        )
-    draw(list(grey.items()), 3, folder / "stages.jpg")
-    pairs = [(("image", each["image"]), ("texseg", each["4. labels"])) for each in (grey, colour)]
-    draw([panel for pair in pairs for panel in pair], 4, folder / "result.jpg")
+        mosaic = np.array(Image.open(images / "repeated-patches.png"))
+    draw(list(stages(mosaic).items()), 3, folder / "stages.jpg")
+    shown = {
+        "slide": data.immunohistochemistry(),
+        "micrograph": data.cell()[110:],
+        "mosaic": mosaic,
+    }
+    results = [(each, texseg.segment(each)) for each in shown.values()]
+    maps = [(f"found as {r.way}", tinted(each, r.labels.values - 1)) for each, r in results]
+    draw([*shown.items(), *maps], 3, folder / "result.jpg")

@@ -38,10 +38,11 @@ GENERATED = ""  # in place of the name of a suite
 NAMED, CLASS_COST = 3.0, 0.5
 CANDIDATES = 12  # the likeliest joins at each level are examples
 GENERATED_WEIGHT = 0.9  # of all generated scenes together, where a suite has 1
-CAUTION = 0.4  # taken from the log-odds of a join: a spare class is easier to mend than a lost one
+CAUTION = 0.3  # taken from the log-odds of a join: a spare class is easier to mend than a lost one
 FIRST_GUESS = {"slow gap": -0.5, "colour gap": -0.5, "mingling": 0.6, "step": -0.6}
 # The share of generated singles and mosaics that may be taken for scenes.
-MISSES = {"single": 0.05, "mosaic": 0.01}
+MISSES = {"single": 0.04, "mosaic": 0.01}
+UNEVENNESS, UNEVEN_SHARE = ["lightness at 5", "energy at 5"], 0.01  # of singles, above a ceiling
 
 
 def real_cases(suite, views, rng):
@@ -49,7 +50,7 @@ def real_cases(suite, views, rng):
     images, truths = real.read_suite(suite)
     for part in (np.s_[:], np.s_[::2], np.s_[1::2]) if len(images) > 2 else ():
         yield images[part], truths[part]
-    for image, truth in random_views(suite, views, rng):
+    for image, truth in (*zip(images, truths, strict=True), *random_views(suite, views, rng)):
         if len(real.classes_over(truth, 0.1)) > 1:
             yield [image], [truth]
 
@@ -76,15 +77,15 @@ def joins_of(images, truths, weights, class_cost):
     for level in climb(scene.first_level(1, judge)):
         table = real.confusion(np.maximum(level.labels, 0), truth)
         table = np.pad(table, [(0, level.count - len(table)), (0, 0)])
-        pairs, evidence, _ = level.evidence
+        pairs, evidence, blemishes = level.evidence
         possible = np.flatnonzero(np.equal(*level.prototypes.phases[pairs.T]))
-        chosen = possible[np.argsort(-judge(evidence)[possible])][:CANDIDATES]
+        chosen = possible[np.argsort(-(judge(evidence) + blemishes)[possible])][:CANDIDATES]
         for row in chosen:
             (a, b), joined = pairs[row], table.copy()
             joined[b], joined[a] = table[a] + table[b], 0
             gain = merit(joined) - merit(table) + class_cost
             own = {name: values[row] for name, values in evidence.items()}
-            rows.append(own | {"right": gain > 0, "weight": (abs(gain) / len(chosen)) ** 0.5})
+            rows.append(own | {"right": gain > 0, "weight": abs(gain) / len(chosen) ** 0.5})
     return rows
 
 
@@ -94,7 +95,7 @@ def scene_examples(data, weights, seed, suite):
         textures = read_textures(data / "textures")
         cases = [zip(random_scene(textures, rng), strict=True) for _ in range(SCENES // 4)]
     else:
-        cases = list(real_cases(data / "real" / suite, VIEWS // 2, rng))
+        cases = list(real_cases(data / "real" / suite, VIEWS // 3, rng))
     cost, share = (3 * CLASS_COST, GENERATED_WEIGHT) if suite == GENERATED else (CLASS_COST, 1)
     table = pd.DataFrame(row for case in cases for row in joins_of(*case, weights, cost))
     return table.assign(weight=table.weight * share / len(cases), suite=suite)
@@ -115,15 +116,24 @@ def way_examples(data, source):
     """From a suite, or from one kind of generated image."""
     rng = np.random.default_rng(list(source.encode()))
     if source not in ("scenes", "singles", "mosaics", "more mosaics"):
-        cases = real_cases(data / "real" / source, VIEWS, rng)
-        return pd.DataFrame(way_example(images, False) for images, _ in cases).assign(suite=source)
+        cases = [images for images, _ in real_cases(data / "real" / source, VIEWS, rng)]
+        rows = [way_example(images, False) for images in cases]
+        # One band of a colour image, so that colour alone does not tell a scene.
+        greys = (
+            [image[..., -1] for image in images]
+            for images in cases[::2]
+            if images[0].shape[2:] > (1,)
+        )
+        rows += [way_example(images, False) | {"weight": 0.3} for images in greys]
+        return pd.DataFrame(rows).assign(suite=source)
     textures = read_textures(data / "textures")
     studio, rows = Studio(textures, min(40, MOSAICS), rng), []
     for n in range({"scenes": SCENES, "singles": SINGLES}.get(source, MOSAICS // 2)):
         if source == "scenes":
             image, truth = random_scene(textures, rng)
-            if (truth[1:] != truth[:-1]).mean() > 0.015:  # too intricate for a mosaic
-                rows.append(way_example([image], False))
+            row, intricate = way_example([image], False), (truth[1:] != truth[:-1]).mean() > 0.015
+            lumped = row["gate"] == "single" and len(real.classes_over(truth, 0.1)) > 1
+            rows += [row] * bool(intricate or lumped)
         elif source == "singles":
             odds = studio.evenness + 0.1
             texture = textures[rng.choice(len(odds), p=odds / odds.sum())]
@@ -149,6 +159,9 @@ def regression(table):
 def fit_gates(joins, ways, without=()):
     fitted = {"scene": regression(joins[~joins.suite.isin(without)])}
     fitted["scene"]["bias"] -= CAUTION
+    singles = ways[(ways.gate == "single") & ways.right]
+    ceilings = fitted["ceilings"] = singles[UNEVENNESS].quantile(1 - UNEVEN_SHARE).to_dict()
+    ways = ways[(ways.gate == "mosaic") | ~choosing.is_uneven(ways, ceilings)]
     for gate, share in MISSES.items():
         table = ways[(ways.gate == gate) & ~ways.suite.isin(without)]
         weights = fitted[gate] = regression(table)

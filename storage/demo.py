@@ -1,4 +1,4 @@
-"""The demo's archive: mosaics of the textures that scikit-image ships, with their truth."""
+"""The demo's archive: a slide that scikit-image ships, and mosaics of its textures with truth."""
 
 from pathlib import Path
 
@@ -46,4 +46,5 @@ def write_demo_archive(folder: Path) -> tuple[Path, Path]:
         truth = layout((_SIDE, _SIDE), len(textures), rng, patches=patches, wiggle=12)
         Image.fromarray(compose(textures, truth, rng)).save(images / f"{name}.png")
         Image.fromarray(truth).save(truths / f"{name}.png")
+    Image.fromarray(data.immunohistochemistry()).save(images / "slide.png")
     return images, truths

@@ -37,19 +37,17 @@ def survey_parts(info: ImageInfo) -> list[SurveyPart]:
     return [(plane, (share, shares)) for plane in planes for share in range(shares)]
 
 
-def survey_stack(source: Source, seed: int, parts: Sequence[SurveyPart]) -> list[sampling.Survey]:
+def survey_stack(source: Source, parts: Sequence[SurveyPart]) -> list[sampling.Survey]:
     rasters = _rasters(source)
-    return [sampling.survey(rasters[k], k, seed, share=share) for k, share in parts]
+    return [sampling.survey(rasters[k], k, share=share) for k, share in parts]
 
 
-def sample_stack(
-    source: Source, seed: int, surveys: Sequence[sampling.Survey] = ()
-) -> list[Window]:
+def sample_stack(source: Source, surveys: Sequence[sampling.Survey] = ()) -> list[Window]:
     """The sample for one model of all the planes of an image. Its `surveys` may be done already."""
     rasters = _rasters(source)
     if len(rasters) == 1 and not surveys:
-        return sampling.sample_image(rasters[0], seed)
-    surveys = surveys or survey_stack(source, seed, survey_parts(source.info))
+        return sampling.sample_image(rasters[0])
+    surveys = surveys or survey_stack(source, survey_parts(source.info))
     return sampling.read_sample(rasters, sampling.merge_surveys(surveys))
 
 

@@ -106,7 +106,7 @@ def ingest_part(layout: Layout, index: int) -> None:
 def survey_part(layout: Layout, part: SurveyPart) -> Surveyed:
     timings = Timings()
     with timings.of("fit"), _pixels(layout) as source:
-        (found,) = survey_stack(source, layout.run.settings.seed, [part])
+        (found,) = survey_stack(source, [part])
     return found, timings
 
 
@@ -203,7 +203,7 @@ def _fit(layout: Layout, source: Source, surveys: Sequence[Survey] = ()) -> Mode
         model = read_model(run.bucket, run.model, None)
         model.imagery.check_values(layout.job.name, source.info, probe(source))
         return model
-    sample = sample_stack(source, run.settings.seed, surveys)
+    sample = sample_stack(source, surveys)
     model = fit_sample(sample, source.info, run.settings)
     write_own_model(run.bucket, layout.path, model)
     return model
@@ -215,7 +215,7 @@ def _global_tree(layout: Layout, source: Source, surveys: Sequence[Survey] = ())
     from texseg.methods.hmt.features import fit_global_tree
 
     with one_blas_thread("hmt"):
-        return fit_global_tree(sample_stack(source, layout.run.settings.seed, surveys))
+        return fit_global_tree(sample_stack(source, surveys))
 
 
 def _label(

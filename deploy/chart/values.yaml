@@ -3,7 +3,7 @@ image: ""
 input: "" # s3://bucket/images
 store: "" # s3://bucket/results.zarr
 
-# Options of `texseg segment`, such as [--shared, --preset, scene].
+# Options of `texseg segment`, such as [--shared, --classes, "5"].
 options: []
 schedule: "0 2 * * *"
 

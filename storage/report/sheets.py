@@ -62,7 +62,7 @@ def draw(result: Result, target: Bucket, present: Container[str]) -> str:
 
 
 def _sheet(result: Result) -> tuple[Array, dict[str, Any]]:
-    sheet = {name: result.attrs.get(name) for name in _SHOWN}
+    sheet: dict[str, Any] = {name: result.attrs.get(name) for name in _SHOWN}
     sheet["chosen"] = len(result.attrs["numbers"])
     planes = list(result.info.each_plane())
     chosen = [

@@ -91,7 +91,7 @@ def _fit_alone(lesson: Lesson, settings: FitSettings, previous: Model | None) ->
     if series_in(lesson.image) > 1:
         return None
     with open_for(lesson.image, 0, settings) as source:
-        sample = sample_stack(calibrated(banded(source)), settings.seed)
+        sample = sample_stack(calibrated(banded(source)))
     return for_sharing(fit_sample(sample, source.info, settings), sample, source.info, previous)
 
 
@@ -140,7 +140,7 @@ def _survey(
                 usual.check(lesson.image.name, rasters[0].source)
                 first = number << _LESSON_SHIFT | series << _SERIES_SHIFT
                 surveys += [
-                    sampling.survey(rasters[k], first + k, settings.seed, marked_only=marked)
+                    sampling.survey(rasters[k], first + k, marked_only=marked)
                     for k in spread(len(rasters), len(rasters) if marked else SURVEYED_PLANES)
                 ]
         except TexsegError as error:

@@ -120,7 +120,7 @@ def test_a_texture_that_the_model_never_saw_is_novel(method, scenes, stripes):
     image, truth = stripes((1, 5), (192, 512), seed=8)
     result = texseg.segment(image, model=texseg.fit(scenes[0], method=method, classes=3))
     assert result.novel.values[truth == 5].mean() > 0.8
-    assert result.novel.values[truth == 1].mean() < 0.05
+    assert result.novel.values[:, :224].mean() < 0.02  # the known one, short of the border
     assert result.novelty == pytest.approx(result.novel.values.mean())
 
 

@@ -21,15 +21,15 @@ def noise(side, seed=0):
 
 
 def test_a_small_image_is_its_own_sample():
-    (window,) = sampling.sample_image(Raster(noise(300)), 0)
+    (window,) = sampling.sample_image(Raster(noise(300)))
     np.testing.assert_array_equal(window.pixels[0], noise(300))
 
 
 def test_the_sample_of_a_large_image_is_bounded_and_finds_its_only_data():
-    assert len(sampling.sample_image(Raster(noise(2048)), 0)) == sampling.IMAGE_SPOTS
+    assert len(sampling.sample_image(Raster(noise(2048)))) == sampling.IMAGE_SPOTS
     valid = np.zeros((2048, 2048), bool)
     valid[1900:1903, 700:703] = True
-    (window,) = sampling.sample_image(Raster(noise(2048), valid), 0)
+    (window,) = sampling.sample_image(Raster(noise(2048), valid))
     assert window.valid.sum() == 9
 
 
@@ -39,7 +39,7 @@ def test_one_odd_image_in_hundreds_outlasts_every_merge(monkeypatch):
     found = []
     for source in range(600):
         pixels = noise(32, source) * (2 if source == 77 else 1)
-        found = [sampling.merge_surveys([*found, sampling.survey(Raster(pixels), source, 0)])]
+        found = [sampling.merge_surveys([*found, sampling.survey(Raster(pixels), source)])]
         assert len(found[0].lots) <= 128
     assert 77 in {spot.source for spot in sampling.choose_spots(found[0])}
 
@@ -50,7 +50,7 @@ def test_a_class_with_one_mark_is_in_the_sample_for_teaching():
         marks = np.zeros((32, 32), np.uint8)
         marks[5, 5] = 2 if source == 123 else 1
         raster = Raster(noise(32), marks=marks)
-        surveys.append(sampling.survey(raster, source, 0, marked_only=True))
+        surveys.append(sampling.survey(raster, source, marked_only=True))
     spots = sampling.choose_spots(sampling.merge_surveys(surveys))
     assert len(spots) == sampling.MARKED_SPOTS
     assert 123 in {spot.source for spot in spots}
@@ -60,6 +60,6 @@ def test_a_class_with_one_mark_is_in_the_sample_for_teaching():
 def test_the_shares_of_a_survey_make_up_the_whole(count, side):
     pixels = noise(side)
     raster = Raster(pixels, np.arange(side) > np.arange(side)[:, None])
-    whole = sampling.survey(raster, 3, 0)
-    shares = (sampling.survey(raster, 3, 0, share=(n, count)) for n in range(count))
+    whole = sampling.survey(raster, 3)
+    shares = (sampling.survey(raster, 3, share=(n, count)) for n in range(count))
     np.testing.assert_equal(vars(sampling.merge_surveys(shares)), vars(whole))

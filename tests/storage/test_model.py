@@ -79,3 +79,10 @@ def test_a_model_of_format_1_gives_the_labels_that_it_gave_then(name):
     expected = np.asarray(Image.open(folder / f"{name}.png"))
     assert len(np.unique(expected)) > 1
     assert (labels == expected).mean() >= 0.9999
+
+
+def test_a_model_of_other_features_asks_for_a_newer_texseg(stripes):
+    model = texseg.fit(stripes()[0], preset="scene")
+    learnt = model.learnt.to_plain()[0] | {"features": "words 2"}
+    with pytest.raises(TexsegError, match=r"m: .* 'words 2', but this texseg has 'words 1'"):
+        Model.from_bytes(rewritten(model, learnt=learnt), "m")

@@ -95,7 +95,7 @@ def segment(
             source = preloaded(source)
         given = model is not None
         if model is None:
-            model = fit_sample(sample_stack(source, settings.seed), info, settings)
+            model = fit_sample(sample_stack(source), info, settings)
         elif not lazy:
             model.imagery.check_values(item.name, info, probe(source))
         if lazy and isinstance(item, ArrayImage):

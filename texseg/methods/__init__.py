@@ -1,6 +1,7 @@
 """The segmentation methods. Each is a module with a `fit` function and a `Model` class."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -33,7 +34,7 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> MethodModel:
     """
     blank = Window(np.zeros((len(sample[0].pixels), 1, 1)), np.ones((1, 1), bool))
     with_data = [window for window in sample if window.valid.any()] or [blank]
-    model: MethodModel = module_of(settings.method).fit(sorted(with_data, key=_content), settings)
+    model: MethodModel = module_of(settings.method).fit(_in_order(with_data), settings)
     return model
 
 
@@ -44,7 +45,15 @@ def from_plain(method: str, values: dict[str, Any], arrays: dict[str, Array]) ->
     return kind.from_plain(values, arrays)
 
 
-def _content(window: Window) -> tuple[int, tuple[int, ...]]:
-    """A key that sorts windows by what they hold, whatever order they came in."""
-    lattice = window.pixels[:, ::5, ::5][:, window.valid[::5, ::5]]
-    return crc32(np.ascontiguousarray(lattice).data), window.valid.shape
+def _in_order(sample: Sequence[Window]) -> list[Window]:
+    """The windows sorted by what they hold, and their images numbered in that order."""
+
+    def content(window: Window) -> tuple[float, int, tuple[int, ...]]:
+        lattice = np.ascontiguousarray(window.pixels[:, ::5, ::5][:, window.valid[::5, ::5]])
+        return float(lattice.sum(dtype=float)), crc32(lattice.data), window.valid.shape
+
+    numbers: dict[int, int] = {}
+    return [
+        replace(window, image=numbers.setdefault(window.image, len(numbers)))
+        for window in sorted(sample, key=content)
+    ]

@@ -1,4 +1,4 @@
-"""Choose the windows that a fit sees, from the pixels and the seed alone.
+"""Choose the windows that a fit sees, from their pixels alone and not from the order of the images.
 
 A survey describes spots of an image by a few cheap statistics. Surveys of many images merge into
 one of bounded size. A third of the sample is then typical spots, and the rest are those least like
@@ -71,10 +71,10 @@ def is_sampled(shape: tuple[int, int]) -> bool:
     return shape[0] * shape[1] > WHOLE_PIXELS
 
 
-def sample_image(raster: Raster, seed: int) -> list[Window]:
+def sample_image(raster: Raster) -> list[Window]:
     """The sample for a model of one image: the whole image if it is small."""
     if is_sampled(raster.shape):
-        return read_sample([raster], survey(raster, 0, seed))
+        return read_sample([raster], survey(raster, 0))
     return [raster.read(*(slice(0, size) for size in raster.shape))]
 
 
@@ -85,14 +85,14 @@ def read_sample(rasters: Sequence[Raster], found: Survey) -> list[Window]:
 
 
 def survey(
-    raster: Raster, source: int, seed: int, *, marked_only: bool = False, share: Share = (0, 1)
+    raster: Raster, source: int, *, marked_only: bool = False, share: Share = (0, 1)
 ) -> Survey:
     """Describe the spots of one image that hold data.
 
     With `marked_only`, every block is read and only the spots that have marks are kept.
     The surveys of each `share`, merged in order, are the survey of the whole.
     """
-    blocks = _blocks(raster.shape, np.random.default_rng(seed), every=marked_only)
+    blocks = _blocks(raster.shape, np.random.default_rng(0), every=marked_only)
     first, last = (len(blocks) * n // share[1] for n in (share[0], share[0] + 1))
     boxes, traits, lots, marked = [], [], [], []
     for (top, bottom), (left, right), spots in blocks[first:last]:
@@ -105,7 +105,7 @@ def survey(
             if present[1:].any() if marked_only else valid.any():
                 boxes.append((source, top + y0, top + y1, left + x0, left + x1))
                 traits.append(_traits(window.pixels[:, y0:y1, x0:x1], valid))
-                lots.append(_lot(seed, boxes[-1][1:], traits[-1]))
+                lots.append(_lot(boxes[-1][1:], traits[-1]))
                 marked.append(np.packbits(present))
     return Survey(
         np.array(boxes, np.int64).reshape(-1, 5),
@@ -163,9 +163,9 @@ def _blocks(
     return blocks
 
 
-def _lot(seed: int, box: tuple[int, ...], traits: Floats) -> float:
+def _lot(box: tuple[int, ...], traits: Floats) -> float:
     """A random number that follows from the spot itself, and not from its image's place in line."""
-    digest = blake2b(repr((seed, box)).encode() + traits.tobytes(), digest_size=6).digest()
+    digest = blake2b(repr(box).encode() + traits.tobytes(), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
 
 

@@ -31,7 +31,7 @@ def value_range(values: Floats, tail: float = 0.005) -> tuple[float, float]:
         return 0.0, 1.0
     least, most = values.min(), values.max()
     if (between := values[(values > least) & (values < most)]).size > values.size / 10:
-        low, high = between.min(), between.max()
+        low, high = float(between.min()), float(between.max())
         gap = _FAR * (high - low) if high > low else np.inf
         values = values[(values >= low - gap) & (values <= high + gap)]
     if 0 < np.count_nonzero(values) < values.size:

@@ -6,7 +6,17 @@ from texseg.settings import MethodSettings
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"preset": "scene"}, {"preset": "photo"}, {"scale": 8}, {"scale": 90}], ids=str
+    "settings",
+    [
+        {},
+        {"preset": "scene"},
+        {"preset": "photo"},
+        {"scale": 8},
+        {"scale": 90},
+        {"scale": 1},
+        {"preset": "scene", "scale": 40},
+    ],
+    ids=str,
 )
 def test_a_window_with_the_halo_is_labelled_as_the_whole(lab, settings):
     image, _ = lab.mosaic([0, 2, 3, 5], (300, 1201), patches=14, wiggle=8)

@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 from scipy import ndimage
 from scipy.special import softmax
 from skimage.measure import block_reduce
 
-from texseg.methods.auto import network, patterns, smoothing
+from texseg.methods.auto import gates, network, patterns, regions, smoothing
 from texseg.methods.auto.subbands import DEPTHS, PYRAMID, angles, responses, subband_energies
 from texseg.methods.auto.ward import ward_regions
 from texseg.transforms.nsct import frequencies
@@ -87,6 +88,32 @@ def test_a_quarter_turn_keeps_each_pattern_in_its_family():
     words = codes % patterns.N_PATTERNS
     assert len(np.unique(words)) == patterns.N_PATTERNS
     assert (patterns.FAMILIES[np.rot90(words[0])] == patterns.FAMILIES[words[1]]).mean() > 0.999
+
+
+def test_a_mean_within_regions_is_that_of_each_region_alone():
+    values, weight = noise(20, 24, 3), np.abs(noise(20, 24)) + 0.1
+    parts = (np.indices((20, 24)).sum(axis=0) // 15).astype(np.uint8)
+    found = smoothing.mean_within(values, weight, parts, 1.2)
+    for inside in (parts == n for n in range(3)):
+        expected = smoothing.local_mean(values, weight * inside, 1.2)
+        np.testing.assert_allclose(found[inside], expected[inside], atol=1e-5)
+
+
+def test_smoothing_along_edges_takes_out_noise_and_keeps_a_step():
+    step = (np.indices((1, 40, 40))[2] > 17).astype(np.float32)
+    for plane in (
+        smoothing.along_edges(step + 0.2 * noise(1, 40, 40), 50 * step, 5, 1),
+        smoothing.denoised(step + 0.05 * noise(1, 40, 40), 0.5),
+    ):
+        assert np.abs(plane - step)[:, 2:-2, 2:-2].max() < 0.15
+        assert (plane - step).std() < 0.03
+
+
+def test_judges_refuse_evidence_of_other_names():
+    with pytest.raises(ValueError, match="train it again"):
+        regions.shipped_judge(None, None, None, {"other": np.zeros((1, 142))})
+    with pytest.raises(ValueError, match="other evidence"):
+        gates.scene_judge({"colour gap": np.zeros(1)})
 
 
 def test_ward_keeps_steps_and_gaps():

@@ -16,7 +16,7 @@ FULL_SCALE = 100.0
 MAX_CHROMA = 4
 FILL_DEPTH = 32  # pixels; holds nearly all the energy of the coarsest filter
 BEND_GAIN = 0.1  # nats a pixel that a logarithm must gain
-_BENDS = np.append(0, np.geomspace(1, 4096, 13))
+_BENDS = np.geomspace(1, 4096, 13)
 _OPPONENTS = np.array([LUMA, [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
 _OWN_SHARE = 0.03  # of plain variance, so that a texture as fine as noise still counts
 _DIM, _ROUNDING = 1 / 8, 5  # a share of the common range; whole levels that may be mere noise
@@ -52,8 +52,9 @@ class Channels:
     def mixed(self, pixels: Array) -> Floats:
         planes = rescale(pixels, self.ranges[0], self.ranges[1], FULL_SCALE)
         for band in np.flatnonzero(self.bends):
-            bend = float(self.bends[band])
-            bent = np.log1p(np.maximum(planes[band] * (bend / FULL_SCALE), -0.75))
+            bend, (low, high) = float(self.bends[band]), self.ranges[:, band]
+            floor = -0.999 if bend == _plain_log(low, high) else -0.75
+            bent = np.log1p(np.maximum(planes[band] * (bend / FULL_SCALE), floor))
             planes[band] = bent * (FULL_SCALE / log1p(bend))
         np.clip(planes, -FULL_SCALE, 2 * FULL_SCALE, out=planes)  # a hot pixel stays one pixel
         return planes if len(planes) == 1 else np.tensordot(self.mix, planes, 1)
@@ -77,7 +78,12 @@ def fit_channels(
     neighbours = _neighbours(sample) if compress or (bands > 1 and not rgb) else np.empty(0)
     if compress and neighbours.size:
         pairs = rescale(neighbours[:, :2], *ranges)
-        bends = [_bend(*np.hstack(list(pairs)))] * 3 if rgb else [_bend(*pair) for pair in pairs]
+        if rgb:
+            bends = [_bend(np.hstack(list(pairs)), 0)] * 3
+        else:
+            bends = [
+                _bend(pair, _plain_log(*ends)) for pair, ends in zip(pairs, ranges.T, strict=True)
+            ]
         plain = replace(plain, bends=np.array(bends))
     if rgb:
         mix = _OPPONENTS * [[1], [chroma_gain], [chroma_gain]]
@@ -108,19 +114,29 @@ def _neighbours(sample: Sequence[Window]) -> Floats:
     return np.stack(parts, axis=1)
 
 
-def _bend(first: Floats, second: Floats) -> float:
-    """The bend under which neighbours, scaled to 0..1, differ most evenly (Box and Cox, 1964)."""
+def _plain_log(low: float, high: float) -> float:
+    """The bend that makes a band its own logarithm, as decibels are; 0 if there is none."""
+    return float((high - low) / low) if low > 0 else 0.0
+
+
+def _bend(pairs: Floats, favoured: float) -> float:
+    """The bend under which `(2, n)` neighbours, scaled to 0..1, differ most evenly.
+
+    This is the likelihood of Box and Cox (1964). The `favoured` bend need only be nearly the best.
+    """
     # The brightest pairs are left out: the edges of bright things on a dark ground are not noise.
-    bulk = first + second < np.quantile(first + second, 0.9)
-    inside = (np.minimum(first, second) > 0) & bulk & (first != second)
-    if np.count_nonzero(inside) < len(first) / 4:  # mostly flat or clipped
+    sums = pairs.sum(axis=0)
+    inside = (pairs.min(axis=0) > 0) & (sums < np.quantile(sums, 0.9)) & (pairs[0] != pairs[1])
+    if np.count_nonzero(inside) < len(sums) / 4:  # mostly flat or clipped
         return 0.0
-    step = np.count_nonzero(inside) // 2000 + 1
-    pairs = np.array([first[inside][::step], second[inside][::step]])
-    logs = np.log1p(_BENDS[1:, None, None] * pairs)
-    changes = np.abs(logs[:, 0] - logs[:, 1]).mean(axis=1) / _BENDS[1:]
+    pairs = pairs[:, inside][:, :: np.count_nonzero(inside) // 2000 + 1]
+    bends = np.append(_BENDS, favoured or _BENDS[0])
+    logs = np.log1p(bends[:, None, None] * pairs)
+    changes = np.abs(logs[:, 0] - logs[:, 1]).mean(axis=1) / bends
     costs = np.log(changes / np.abs(pairs[0] - pairs[1]).mean()) + logs.mean(axis=(1, 2))
-    return float(_BENDS[1 + costs.argmin()]) if costs.min() < -BEND_GAIN else 0.0
+    if costs.min() > -BEND_GAIN:
+        return 0.0
+    return favoured if favoured and costs[-1] < costs.min() / 2 else float(bends[costs.argmin()])
 
 
 def _coherent_mix(neighbours: Floats) -> Floats:

@@ -4,9 +4,11 @@ Within an even texture, what is left fades quickly under smoothing. Within a lan
 it lasts, and it comes in bursts.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from texseg.arrays import Floats
+from texseg.arrays import Floats, Mask
 from texseg.methods.auto import gates
 from texseg.methods.auto.cell_fitting import Settled
 from texseg.methods.auto.grid import border_links, core_weight, label_moments
@@ -20,7 +22,14 @@ SIGMAS = (0, 1.5, 5)  # cells
 
 def is_mosaic(textures: Settled) -> bool:
     gate, evidence = evidence_of(textures)
+    if gate == "single" and is_uneven(evidence, gates.shipped()["ceilings"]):
+        return False
     return bool(gates.log_odds(gates.shipped()[gate], evidence) > 0)
+
+
+def is_uneven(evidence: gates.Evidence, ceilings: Mapping[str, float]) -> Mask:
+    """Whether more is left over wide areas than in any single texture. The gate is not asked."""
+    return np.asarray(np.any([evidence[name] > ceilings[name] for name in ceilings], axis=0))
 
 
 def evidence_of(textures: Settled) -> tuple[str, gates.Evidence]:
@@ -53,7 +62,7 @@ def evidence_of(textures: Settled) -> tuple[str, gates.Evidence]:
     for name in PATTERNS[:2]:
         families = np.bincount(FAMILIES, grid.centre[groups[name]] ** 2)
         evidence[f"edges in {name}"] = families[0] / families.sum()
-    largest = sizes.max() / sizes.sum()
+    largest = np.asarray(sizes.max() / sizes.sum())
     if largest > DOMINANT:
         return "single", evidence
 
@@ -65,6 +74,6 @@ def evidence_of(textures: Settled) -> tuple[str, gates.Evidence]:
         "count": np.log(min(textures.count, 12)),
         "largest": largest,
         "explained": 1 - within / (np.trace(grid.scatter) / grid.weight.sum() + 1e-4),
-        "border step": np.log(np.median(steps) / within + 0.1) if len(steps) else np.float64(1),
+        "border step": np.log(np.median(steps) / within + 0.1) if len(steps) else np.array(1),
         "likeliest join": np.clip(verdict, -12, 0),
     }

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from texseg.arrays import Floats, Integers
 from texseg.methods.auto import network
@@ -18,7 +18,9 @@ from texseg.methods.auto import network
 FOLDS = 3
 TOLERANCE = 0.025  # a rung that gets this much more of the held-out marks wrong has 1/e of the say
 FINER = 1.7  # at equal error, a rung has this many times the say of the next
-NETWORK_PLACES = 400  # marked places from which a small network is a rung too
+SURE = 0.6  # the probability from which an unmarked pixel is learnt from
+PRIOR_POWER, LEAST_PRIOR = 0.4, 0.1  # on, and under, a class's share of the area over its marks'
+NETWORK_PLACES = 400  # from so many marked places on, a small network learns beside the ladder
 HIDDEN, STEPS, NOISE, DECAY = 96, 2000, 0.55, 0.4
 
 
@@ -36,54 +38,94 @@ class Learnt(NamedTuple):
 
     weights: Floats
     biases: Floats
-    shares: Floats
     network: network.Layers
 
 
 def learn(
-    examples: Examples, widths: Sequence[int], cells: int, rng: np.random.Generator
+    examples: Examples,
+    unmarked: Floats,
+    widths: Sequence[int],
+    cells: int,
+    rng: np.random.Generator,
 ) -> Learnt:
     """The blend of the rungs. Rung `n` sees the first `widths[n]` columns.
 
-    The network sees only the columns from `cells` on, which belong to cells and not to pixels.
+    Args:
+        unmarked: Rows of pixels from all over the marked images.
+        cells: The network sees only the columns from here on, which belong to cells.
     """
     rows, classes, weights, places = examples
-    count = int(classes.max()) + 1
+    errors = np.array([_held_out_error(examples, width) for width in widths])
+    shares = np.exp((errors.min() - errors) / TOLERANCE) / FINER ** np.arange(len(widths))
+    shares /= shares.sum()
+    blend = _blend(rows, classes, weights, widths, shares)
+
+    # The unmarked pixels that the blend is sure of count as much again as the marks.
+    chances = softmax(unmarked @ blend[:-1] + blend[-1], axis=1)
+    sure = chances.max(axis=1) > SURE
+    if sure.any() and len(np.unique(places)) < NETWORK_PLACES:
+        guesses = chances[sure].argmax(axis=1)
+        say = np.bincount(guesses)[guesses] ** -0.5
+        say *= weights.sum() / say.sum()
+        rows_and_more = np.concatenate([rows, unmarked[sure]])
+        blend = _blend(rows_and_more, np.r_[classes, guesses], np.r_[weights, say], widths, shares)
+        # People mark a rare class as much as a common one (Saerens and others, 2002).
+        logits, shift = unmarked @ blend[:-1] + blend[-1], np.zeros(blend.shape[1])
+        marked = np.bincount(classes, weights) / weights.sum()
+        for _ in range(4):
+            seen = softmax(logits + shift, axis=1).mean(axis=0)
+            shift = PRIOR_POWER * np.log(seen / marked + LEAST_PRIOR)
+        blend[-1] += shift
+
+    layers: network.Layers = []
+    if len(np.unique(places)) >= NETWORK_PLACES and classes.any():
+        hidden, (slopes, offsets) = network.train(
+            rows[:, cells:],
+            classes,
+            weights,
+            rng,
+            hidden=(HIDDEN,),
+            steps=STEPS,
+            noise=NOISE,
+            decay=DECAY,
+        )
+        say = np.float32((1 - shares[0]) / (2 - shares[0]))
+        layers, blend = [hidden, (2 * say * slopes, 2 * say * offsets)], blend * (1 - say)
+    return Learnt(blend[:-1], blend[-1], layers)
+
+
+def _held_out_error(examples: Examples, width: int) -> float:
+    """The mean over classes of the share of marks that are wrong when their place is held out."""
+    rows, classes, weights, places = examples
     folds = np.empty(len(rows), int)
-    for k in range(count):
+    for k in np.unique(classes):
         own = np.unique(places[classes == k], return_inverse=True)[1]
         # A class that is marked in one place alone is never held out.
         folds[classes == k] = own % FOLDS if own.any() else -1
-
-    fits, errors = [], []
-    for width in widths:
-        fits.append(_logistic(rows[:, :width], classes, weights, np.zeros((width + 1, count))))
-        guesses = classes.copy()
-        for held in (folds == fold for fold in range(FOLDS)):
-            fit = _logistic(rows[~held, :width], classes[~held], weights[~held], 0 * fits[-1])
-            guesses[held] = (rows[held, :width] @ fit[:-1] + fit[-1]).argmax(axis=1)
-        errors.append(np.mean(np.bincount(classes, guesses != classes) / np.bincount(classes)))
-    shares = np.exp((min(errors) - np.array(errors)) / TOLERANCE) / FINER ** np.arange(len(widths))
-    shares /= shares.sum()
-    blend = np.zeros((widths[-1] + 1, count), np.float32)
-    for share, fit in zip(shares, fits, strict=True):
-        blend[: len(fit) - 1] += share * fit[:-1]
-        blend[-1] += share * fit[-1]
-
-    layers: network.Layers = []
-    if len(np.unique(places)) >= NETWORK_PLACES and count > 1:
-        recipe = {"steps": STEPS, "noise": NOISE, "decay": DECAY}
-        hidden, (slopes, offsets) = network.train(
-            rows[:, cells:], classes, weights, rng, hidden=(HIDDEN,), **recipe
-        )
-        layers = [hidden, (slopes * np.float32(1 - shares[0]), offsets * np.float32(1 - shares[0]))]
-        blend /= 2 - shares[0]
-    return Learnt(blend[:-1], blend[-1], shares, layers)
+    guesses = classes.copy()
+    for held in (folds == fold for fold in np.unique(folds[folds >= 0])):
+        fit = _logistic(rows[~held, :width], classes[~held], weights[~held])
+        guesses[held] = (rows[held, :width] @ fit[:-1] + fit[-1]).argmax(axis=1)
+    return float(np.mean(np.bincount(classes, guesses != classes) / np.bincount(classes)))
 
 
-def _logistic(rows: Floats, classes: Integers, weights: Floats, start: Floats) -> Floats:
+def _blend(
+    rows: Floats, classes: Integers, weights: Floats, widths: Sequence[int], shares: Floats
+) -> Floats:
+    """`(d + 1, class)`, the mean of the rungs' weights and biases by their shares."""
+    blend = np.zeros((widths[-1] + 1, int(classes.max()) + 1), np.float32)
+    for width, share in zip(widths, shares, strict=True):
+        if share > 0.01:
+            fit = _logistic(rows[:, :width], classes, weights)
+            blend[:width] += share * fit[:-1]
+            blend[-1] += share * fit[-1]
+    return blend
+
+
+def _logistic(rows: Floats, classes: Integers, weights: Floats) -> Floats:
     """`(d + 1, class)`, biases last: multinomial logistic regression with a unit ridge."""
     rows = np.hstack([rows, np.ones((len(rows), 1), np.float32)])
+    start = np.zeros((rows.shape[1], int(classes.max()) + 1))
     targets = (np.arange(start.shape[1])[:, None] == classes) * weights.astype(np.float32)
     ridge = np.append(np.ones(len(start) - 1), 0.01)[:, None]
 
@@ -94,6 +136,7 @@ def _logistic(rows: Floats, classes: Integers, weights: Floats, start: Floats) -
         value = (ridge * fit**2).sum() / 2 - (targets * logs).sum(dtype=float)
         return float(value), ((errors @ rows).T + ridge * fit).ravel()
 
-    options = {"maxiter": 60, "ftol": 1e-4}
-    found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    found = minimize(
+        loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-4}
+    )
     return np.asarray(found.x.reshape(start.shape), np.float32)

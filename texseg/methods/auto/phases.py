@@ -16,7 +16,7 @@ from texseg.compiled import kernel
 
 MAX_PHASES = 8
 LAG = 3  # pixels between the two of a pair
-DEPTH = 0.5  # a valley is at most this high, as a share of the lower of its two peaks
+DEPTH = 0.65  # a valley is at most this high, as a share of the lower of its two peaks
 COHERENCE = 0.45  # the least Cohen's kappa between the sides of a pair's pixels
 SOLID = 0.75  # on one side at least, this share of pairs stays on that side
 SHARPNESS = 0.35  # the least change across a border, as a share of the gap between the sides

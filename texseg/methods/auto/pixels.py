@@ -39,7 +39,8 @@ def choose_by_block(
         if count < len(owners):
             classes = np.arange(count)
             belief = np.array([belief[owners == k].sum(axis=0) for k in classes])
-        choose(np.ascontiguousarray(belief), classes.astype(np.int64), *corner, labels, certainty)
+        y, x = corner
+        choose(np.ascontiguousarray(belief), classes.astype(np.int64), y, x, labels, certainty)
     return labels, certainty
 
 

@@ -86,7 +86,7 @@ class RegionLevel:
         return Verdicts.ranked(pairs, odds, min(PACE * best, best / PACE, LIKELY), most, CERTAIN)
 
     def joined(self, owners: Integers) -> Self:
-        labels = np.append(owners, -1).astype(np.int32)[self.labels]
+        labels: Integers = np.append(owners, -1).astype(np.int32)[self.labels]
         labels = _self_train(self.grid, labels, 1) if self.retrain else labels
         return replace(self, labels=labels, distant=self._judged[2])
 

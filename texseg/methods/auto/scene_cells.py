@@ -57,7 +57,8 @@ class SlowSpace:
 
     def steadiness(self, points: Floats, weight: Floats, phases: Labels) -> Floats:
         """From 1 on a plateau to 0 on the slope between two classes, where a cell mixes them."""
-        return 1 / (1 + (self.slopes(points, weight, phases) / np.float32(self.steep)) ** 2)
+        slopes = self.slopes(points, weight, phases) / np.float32(self.steep)
+        return np.asarray(1 / (1 + slopes**2))
 
 
 def fit_slow_space(

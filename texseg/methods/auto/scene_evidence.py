@@ -1,5 +1,6 @@
 """What the gate of `scenes` is told about two classes: how they differ, and how they lie."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,13 +12,17 @@ from texseg.methods.auto.gates import Evidence
 from texseg.methods.auto.grid import label_moments
 
 LAG = 3  # cells, over which a border's rise is measured
+UNMET = 0.1  # the mingling that is typical of two parts of one class
 # A border is gradual if its rise is under this share of the gap between its classes.
-GRADUAL, GRADUAL_ODDS = 0.35, 10.0
+GRADUAL, GRADUAL_ODDS = 0.35, 8.0
 # Two classes are chance patches if their colours overlap more than this, and they alternate so
 # quickly that Cohen's kappa at `LAG` is under this.
 ALIKE, SHUFFLED, CHANCE_ODDS = 0.5, 0.55, 80.0
+# Beside phases, a difference is faint if it is under this share of the variance of colour. And as
+# the map has classes already, a count under FEW is no reason to keep two apart.
+FAINT, FAINT_ODDS, FEW = 0.02, 0.8, 5
 # A class is a rim if over this share of it lies between two others, at most so many cells wide.
-RIM_SHARE, RIM_WIDTH, RIM_ODDS = 0.45, 4, 15.0
+RIM_SHARE, RIM_WIDTH, RIM_ODDS = 0.6, 4, 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,79 +30,97 @@ class Cells:
     """What the evidence needs of a sample, whatever its classes.
 
     Attributes:
-        slow: `(y, x, d)`, the leading slow features.
-        own: `(y, x, d)`, the colours and then the log energies of each cell, hardly smoothed.
-        pooled: The same after pooling, and then the slow features.
-        words: `(y, x, word)`, the pooled histograms of colour words.
-        channels: How many of the values are colours.
+        values: `(y, x, d)`, the pooled colours, log energies, slow features and colour words.
+        ends: Where each of the first three of those ends.
+        own: `(y, x, d)`, the colours and log energies of each cell, hardly smoothed.
+        images: `(y, 1)`, the image that each row of cells belongs to, from 0.
         spreads: The total variance of the colours and of the slow features.
     """
 
-    slow: Floats
+    values: Floats
+    ends: list[int]
     own: Floats
-    pooled: Floats
-    words: Floats
-    channels: int
+    images: Integers
     weight: Floats
     spreads: tuple[float, float]
 
     @classmethod
-    def of(
-        cls, slow: Floats, own: Floats, pooled: Floats, words: Floats, channels: int, weight: Floats
-    ) -> Self:
-        pooled = np.concatenate([pooled, slow], axis=-1)
-        variances = label_moments(pooled, np.zeros(weight.shape, np.int32), weight)[2][0]
-        spreads = variances[:channels].sum() + 1e-3, variances[own.shape[-1] :].sum() + 1e-3
-        return cls(slow, own, pooled, words, channels, weight, spreads)
+    def of(cls, parts: Sequence[Floats], own: Floats, images: Integers, weight: Floats) -> Self:
+        values = np.concatenate(parts, axis=-1)
+        ends = np.cumsum([part.shape[-1] for part in parts[:-1]]).tolist()
+        variances = label_moments(values, np.zeros(weight.shape, np.int32), weight)[2][0]
+        colours, _, slow, _ = np.split(variances, ends)
+        return cls(values, ends, own, images, weight, (colours.sum() + 1e-3, slow.sum() + 1e-3))
 
 
-def pair_evidence(cells: Cells, labels: Integers, count: int) -> tuple[Integers, Evidence, Floats]:
+def pair_evidence(
+    cells: Cells, labels: Integers, phases: Integers
+) -> tuple[Integers, Evidence, Floats]:
     """All pairs of classes `(n, 2)`, the smaller first, and the evidence about each.
 
-    Last comes what is added to the gate's log-odds, where a pair is two bands of one gradient, holds
-    a mere rim, or is chance patches of one texture. The scores that the gate is fitted to hardly mind those, but a user does.
+    Last comes what is added to the gate's log-odds where a pair is two bands of one gradient,
+    holds a mere rim, is chance patches of one texture, or differs only faintly. The scores that
+    the gate is fitted to hardly mind those, but a user does. `phases` has the phase of each class.
     """
-    areas, means, _ = label_moments(cells.pooled, labels, cells.weight, count)
+    count = len(phases)
+    areas, means, _ = label_moments(cells.values, labels, cells.weight, count)
     sizes = areas / areas.sum() + 1e-5
     pairs = np.transpose(np.triu_indices(count, 1))
     pairs = np.take_along_axis(pairs, np.argsort(sizes[pairs], axis=1), axis=1)
     a, b = pairs.T
     depth, gaps = cells.own.shape[-1], means[b] - means[a]
-    colour, energy, slow = (
-        part.sum(axis=1) for part in np.split(gaps**2, [cells.channels, depth], 1)
-    )
+    colour, energy, slow, _ = (part.sum(axis=1) for part in np.split(gaps**2, cells.ends, 1))
 
     sums, rises = np.zeros((3, count, count)), np.zeros((count, count, depth))
-    _sum_links(labels, cells.weight, cells.own, cells.channels, sums, rises)
+    _sum_links(labels, cells.weight, cells.own, cells.ends[0], sums, rises)
     links, steps, spans = (sums + sums.transpose(0, 2, 1))[:, a, b]
-    total = 2 * sums[0].sum() + 1e-9
+    total, inverse = 2 * sums[0].sum() + 1e-9, 1 / sizes[a] + 1 / sizes[b]
     # Classes that hardly touch count as if they had a short, ordinary border.
     stub = 0.002 * sizes[a] * total
     step = (steps / np.sqrt(colour + 0.01) + 0.3 * stub) / (links + stub)
+    # Those of different images have had no chance to mingle, and count as if they did a little.
+    places = _shares_by_image(cells, labels, count)
+    unmet = np.maximum(1 - inverse * (1 / (1 / places[a] + 1 / places[b])).sum(axis=1), 0)
+
     rise = ((rises[a, b] - rises[b, a]) * gaps[:, :depth]).sum(axis=1) / (colour + energy + 0.01)
-    abruptness = np.maximum((rise + 1.5 * stub) / (spans + 3 * stub), 0)
-    abruptness = np.minimum(abruptness, 1.4 * step)
+    abruptness = np.clip((rise + 1.5 * stub) / (spans + 3 * stub), 0, 1.4 * step)
     gradual = np.maximum(np.log((GRADUAL + 0.1) / (abruptness + 0.1)), 0)
     rims = np.maximum(rim_shares(labels, count)[pairs].max(axis=1) - RIM_SHARE, 0)
-    words = label_moments(cells.words, labels, cells.weight, count)[1]
-    alike = np.maximum(np.minimum(words[a], words[b]).sum(axis=1) - ALIKE, 0)
-    stays = 2 * sums[2].diagonal()
-    first, second = stays[a] + spans, stays[b] + spans
+    overlap = np.minimum(means[a], means[b])[:, cells.ends[-1] :].sum(axis=1)
+    first, second = 2 * sums[2].diagonal()[pairs.T] + spans
     kappa = 1 - spans * (first + second) / (first * second + 1e-9)
-    chance = alike * np.maximum(SHUFFLED - kappa, 0)
+    chance = np.maximum(overlap - ALIKE, 0) * np.maximum(SHUFFLED - kappa, 0)
+
+    share = (colour + energy) / inverse / cells.spreads[0]
+    faint = np.maximum(np.log(FAINT / (share + 1e-6)), 0) * phases.any()
     every = np.ones(len(pairs))
     evidence = {
         "slow gap": np.log(slow + 1e-4),
         "colour gap": np.log(colour + 0.01),
         "energy gap": np.log(energy + 0.025),
         "smaller size": np.log(sizes[a]),
-        "mingling": np.log(links / total * (1 / sizes[a] + 1 / sizes[b]) + 0.02),
+        "dominance": np.maximum(sizes[a] + sizes[b] - 0.6, 0),
+        "mingling": np.log(links / total * inverse + UNMET * unmet + 0.02),
         "step": np.log(step + 0.02),
-        "count": np.log(count) * every,
+        "count": np.log(max(count, FEW if phases.any() else 1)) * every,
         "colour spread": np.log(cells.spreads[0]) * every,
         "slow spread": np.log(cells.spreads[1]) * every,
     }
-    return pairs, evidence, GRADUAL_ODDS * gradual + RIM_ODDS * rims + CHANCE_ODDS * chance
+    return (
+        pairs,
+        evidence,
+        GRADUAL_ODDS * gradual + RIM_ODDS * rims + CHANCE_ODDS * chance + FAINT_ODDS * faint,
+    )
+
+
+def _shares_by_image(cells: Cells, labels: Integers, count: int) -> Floats:
+    """`(class, image)`, as shares of the whole sample."""
+    width = int(cells.images.max()) + 1
+    if width == 1:
+        return np.ones((count, 1))
+    keys = ((labels + 1) * width + cells.images).ravel()
+    areas = np.bincount(keys, cells.weight.ravel(), (count + 1) * width).reshape(-1, width)[1:]
+    return np.asarray(areas / areas.sum() + 1e-9)
 
 
 @kernel
@@ -118,7 +141,8 @@ def rim_shares(labels: Integers, count: int) -> Floats:
                 )
             between[own] += found
             cells[own] += 1
-    return between / cells
+    shares: Floats = between / cells
+    return shares
 
 
 @kernel

@@ -28,10 +28,11 @@ SIGMA = 0.7  # cells
 FIRST_CLASSES, CELLS_A_CLASS = 20, 12
 WIDE_SHARE, WIDE_CORE = 0.05, 0.45  # a phase is divided if it has this much of all, and of core
 GRAIN_WORDS = 0.6  # their weight beside the colour words
-SHARPNESS, RIDGE, PRIOR = 4 / 3, 0.05, 2.4  # of the discriminants
+SHARPNESS, RIDGE, PRIOR = 4 / 3, 0.05, 2.8  # of the discriminants
 ACROSS_PHASES = -100.0  # the log-odds of a join that only a count can force
 DETAIL_RANGE = 2.0  # the threshold of the cut at `detail=1`
 _POINTS = 5000  # that the first classes are found on
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread most evenly over 0..1
 
 Judge = Callable[[gates.Evidence], Floats]
 
@@ -56,11 +57,21 @@ class Scene:
         self.say = self.steady * self.core
         rows = self.points.reshape(self.say.size, -1)
         self.scatter = np.asarray((rows.T * self.say.ravel()) @ rows, float)
-        tones = self.front_end.gains({"colour": 1, "energy": 1}) > 0
-        own = sheet.lay_out(self.front_end.tones(each, 0.5) for each in encodings)
-        slow, channels = self.space.leading(self.points), self.front_end.channels.count
-        words = self.features[..., self.front_end.groups["colour words"]] ** 2
-        self.cells = Cells.of(slow, own, self.features[..., tones], words, channels, self.core)
+        self.slow = self.space.leading(self.points)
+        self.cells = self._cells([window.image for window in sample])
+
+    def _cells(self, images: list[int]) -> Cells:
+        colours, energies, roots = (
+            self.features[..., self.front_end.groups[name]]
+            for name in ("colour", "energy", "colour words")
+        )
+        own = self.sheet.lay_out(self.front_end.tones(each, 0.5) for each in self.encodings)
+        numbers = np.zeros((len(self.core), 1), int)
+        for (rows, _), number in zip(
+            self.sheet.boxes, np.unique(images, return_inverse=True)[1], strict=True
+        ):
+            numbers[rows] = number
+        return Cells.of([colours, energies, self.slow, roots**2], own, numbers, self.core)
 
     def _scales(self) -> Floats:
         """A factor for each feature, by which the means and the words vary equally in all."""
@@ -93,8 +104,10 @@ class Scene:
             inside = (self.phases == phase) & (weight > 0)
             labels[inside], pieces = len(phases), 1
             if wide[phase]:
-                points, running = self.cells.slow[inside], np.cumsum(self.say[inside], dtype=float)
-                drawn = running.searchsorted((np.arange(_POINTS) + 0.5) * running[-1] / _POINTS)
+                points, say = self.slow[inside], self.say[inside]
+                # Each cell is drawn by its say, against a number of its own and not a random one.
+                drawn = np.flatnonzero(inside) * _GOLDEN % 1 < say * min(_POINTS / say.sum(), 1)
+                drawn[say.argmax()] = True
                 wanted = count * (areas[phase] / areas[wide].sum()) ** 0.5
                 wanted = min(wanted, max(cores[phase] / CELLS_A_CLASS, fewest))
                 centres = divisive_centres(points[drawn], round(wanted))
@@ -142,7 +155,7 @@ class SceneLevel:
 
     @cached_property
     def evidence(self) -> tuple[Integers, gates.Evidence, Floats]:
-        return pair_evidence(self.scene.cells, self.labels, self.count)
+        return pair_evidence(self.scene.cells, self.labels, self.prototypes.phases)
 
     @cached_property
     def verdicts(self) -> Verdicts:

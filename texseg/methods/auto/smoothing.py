@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from texseg.arrays import Floats, Integers
+from texseg.arrays import Array, Floats, Integers, Labels
 from texseg.compiled import kernel
 
 
@@ -78,9 +78,19 @@ def local_mean(values: Floats, weight: Floats, sigma: float) -> Floats:
     return smooth
 
 
+def mean_within(values: Floats, weight: Floats, regions: Labels, sigma: float) -> Floats:
+    """As `local_mean` of `(y, x, d)`, but over the sites of each site's own region alone."""
+    smooth = local_mean(values, weight, sigma)
+    if regions.any():
+        taps = np.concatenate([gaussian(sigma)[:0:-1], gaussian(sigma)])
+        weight = np.ascontiguousarray(weight, np.float32)
+        _mend_borders(np.ascontiguousarray(values), weight, regions, taps, smooth)
+    return smooth
+
+
 def mean_field(
     unary: Floats,
-    weight: Floats,
+    weight: Array,
     strength: float,
     sigma: float,
     sweeps: int,
@@ -96,6 +106,34 @@ def mean_field(
         unary, np.ascontiguousarray(weight * np.float32(strength)), gaussian(sigma), sweeps, belief
     )
     return belief
+
+
+@kernel
+def _mend_borders(
+    values: Floats, weight: Floats, regions: Labels, taps: Floats, smooth: Floats
+) -> None:
+    """Take the mean again wherever another region is within reach."""
+    height, width, depth = values.shape
+    reach = len(taps) // 2
+    for y in range(height):
+        top, bottom = max(y - reach, 0), min(y + reach + 1, height)
+        for x in range(width):
+            left, right, own, mixed = max(x - reach, 0), min(x + reach + 1, width), regions[y, x], 0
+            for v in range(top, bottom):
+                for u in range(left, right):
+                    mixed += regions[v, u] != own
+            if not mixed:
+                continue
+            sums, total = np.zeros(depth, np.float32), np.float32(1e-30)
+            for v in range(top, bottom):
+                for u in range(left, right):
+                    if regions[v, u] == own:
+                        say = taps[v - y + reach] * taps[u - x + reach] * weight[v, u]
+                        total += say
+                        for d in range(depth):
+                            sums[d] += say * values[v, u, d]
+            for d in range(depth):
+                smooth[y, x, d] = sums[d] / total
 
 
 @kernel

@@ -9,6 +9,7 @@ from texseg.methods.auto import ladder
 from texseg.methods.auto.channels import fit_channels
 from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.front_end import Encoding
+from texseg.methods.auto.marks import ROWS, Marked, choose_marked
 from texseg.methods.auto.novelty import REAL_SHARE, fit_norms
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd, fit_subbands
@@ -19,14 +20,8 @@ from texseg.methods.base import Window
 DIMENSIONS = 56  # that the front end's features are reduced to
 CONTEXT_GAINS = (2.5, 3.0, 2.5, 2.5)  # the total deviation of each, where a pixel's feature has 1
 COLOUR_GAIN = 1.5
-PLACE = 32  # pixels: the marks of one class in a square of this side are hardly independent
-PLACE_WEIGHT = 0.2  # of a lone marked pixel against the ridge; n in one place have √n times that
-BALANCE = -0.3  # 0 keeps the shares in which the classes were marked; 1 makes them equal
-SPREAD, EDGE_STEPS = (
-    0.25,
-    1.0,
-)  # of the smoothing: in scales, and in typical steps between neighbours
-_ROWS = 5000  # marked pixels that are learnt from, about
+SPREAD, EDGE_STEPS = 0.4, 0.7  # of the smoothing: in scales, and in typical steps between pixels
+_WIDEST_SPREAD = 7.0  # pixels
 _SURVEYED_PIXELS = 2**21  # that scalings and norms are learnt on
 
 
@@ -34,101 +29,75 @@ def fit_taught(
     sample: Sequence[Window], controls: Controls, rng: np.random.Generator
 ) -> TaughtModel:
     front_end = fit_subbands(sample, fit_channels(sample, compress=True), controls, rng)
-    marked = _marked_pixels(sample, rng)
+    marked = choose_marked(sample, rng)
     surveyed = {n: front_end.encode(sample[n]) for n in _to_survey(sample, marked)}
     sheet = Sheet(front_end, list(surveyed.values()), controls)
     features = sheet.features([NEAR])
     contexts = _fit_contexts(features[sheet.weight > 0])
 
-    window, y, x, classes, weights, places = marked
-    marks, usual = [], []
-    for n, each in enumerate(sample):
-        if n in surveyed or (window == n).any():
-            encoding = surveyed.get(n) or front_end.encode(each)
-            anywhere = np.flatnonzero(encoding.valid)
-            anywhere = anywhere[:: len(anywhere) * len(sample) // _ROWS + 1]
-            places_ = np.hstack(
-                [[y[window == n], x[window == n]], np.unravel_index(anywhere, encoding.valid.shape)]
-            )
-            groups = _rows_at(front_end, contexts, encoding, *places_)
-            rows = np.hstack(groups)
-            marks.append(rows[: -len(anywhere)])
-            usual.append(rows[-len(anywhere) :])
+    marks, unmarked = [], []
+    for n in sorted({*surveyed, *marked.windows.tolist()}):
+        encoding, own = surveyed.get(n) or front_end.encode(sample[n]), marked.windows == n
+        anywhere = rng.choice(np.flatnonzero(encoding.valid), ROWS // len(sample) + 1)
+        y, x = np.divmod(anywhere, encoding.valid.shape[1])
+        groups = _rows_at(
+            front_end, contexts, encoding, np.r_[y, marked.rows[own]], np.r_[x, marked.columns[own]]
+        )
+        rows = np.hstack(groups)
+        unmarked.append(rows[: len(y)])
+        marks.append(rows[len(y) :])
     ends = np.cumsum([group.shape[1] for group in groups])
-    mean, scales = _scaling(np.concatenate(usual), ends)
-    examples = ladder.Examples((np.concatenate(marks) - mean) * scales, classes, weights, places)
-    learnt = ladder.learn(examples, ends[2:].tolist(), ends[1], rng)
+    weights = _learn(np.concatenate(marks), marked, np.concatenate(unmarked), ends, rng)
+    spread = min(SPREAD * controls.scale, _WIDEST_SPREAD)
+    scorer = Scorer(contexts, *weights, spread, EDGE_STEPS * _typical_step(sheet.encodings))
 
-    slopes = learnt.weights * scales[:, None]
-    biases = learnt.biases - mean @ slopes
-    pixel, colour, cell = np.split(slopes, ends[:2])
-    hidden_weights, hidden_biases = np.empty((len(cell), 0), np.float32), np.empty(0, np.float32)
-    if learnt.network:
-        (hidden_weights, hidden_biases), (outputs, offsets) = learnt.network
-        hidden_weights = hidden_weights * scales[ends[1] :, None]
-        hidden_biases = hidden_biases - mean[ends[1] :] @ hidden_weights
-        cell, biases = np.vstack([cell, outputs]), biases + offsets
-    spread = min(SPREAD * controls.scale, 8)
-    edge = EDGE_STEPS * _typical_step(sheet.encodings)
-    scorer = Scorer(
-        contexts, pixel.T, colour.T, hidden_weights, hidden_biases, cell, biases, spread, edge
-    )
-
-    cells = (
-        scorer.labels(each, features[box])[2]
-        for each, box in zip(sheet.encodings, sheet.boxes, strict=True)
-    )
-    labels = np.where(sheet.weight > 0, sheet.lay_out(cells), np.int32(-1))
+    parts = zip(sheet.encodings, sheet.boxes, strict=True)
+    cells = sheet.lay_out(scorer.labels(each, features[box])[2] for each, box in parts)
+    labels, count = np.where(sheet.weight > 0, cells, np.int32(-1)), len(scorer.biases)
     return TaughtModel(
-        n_classes=len(biases),
+        n_classes=count,
         curve=np.empty((0, 2)),
         criterion="taught",
         way="taught",
         features=front_end.identity(),
         front_end=front_end,
         scorer=scorer,
-        norms=fit_norms(features, labels, sheet.weight, len(biases), REAL_SHARE),
+        norms=fit_norms(features, labels, sheet.weight, count, REAL_SHARE),
     )
 
 
-def _marked_pixels(sample: Sequence[Window], rng: np.random.Generator) -> tuple[Integers, ...]:
-    """Up to about `_ROWS` of them: the window, row, column, class from 0, weight and place."""
-    totals = sum(
-        np.bincount(w.marks[w.valid], minlength=256) for w in sample if w.marks is not None
+def _learn(
+    rows: Floats, marked: Marked, unmarked: Floats, ends: Integers, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
+    """The weights of a `Scorer`, in its order. `ends` says where the groups of `_rows_at` end."""
+    mean, scales = _scaling(unmarked, ends)
+    examples = ladder.Examples(
+        (rows - mean) * scales, marked.classes, marked.weights, marked.places
     )
-    allowed = max(_ROWS / np.count_nonzero(totals[1:]), 200)
-    chances = np.minimum(allowed / np.maximum(totals, 1), 1)
-    parts = []
-    for n, window in enumerate(sample):
-        if window.marks is not None:
-            y, x = np.nonzero(window.marks * window.valid)
-            marks = window.marks[y, x]
-            places = (n << 32) + (y // PLACE << 16) + x // PLACE
-            _, inverse, crowd = np.unique(
-                places * 256 + marks, return_inverse=True, return_counts=True
-            )
-            weights = PLACE_WEIGHT / np.sqrt(crowd[inverse]) / chances[marks]
-            kept = rng.random(len(y)) < chances[marks]
-            parts.append(
-                [part[kept] for part in (np.full(len(y), n), y, x, marks - 1, weights, places)]
-            )
-    window, y, x, classes, weights, places = map(np.concatenate, zip(*parts, strict=True))
-    sizes = np.bincount(classes, weights)
-    weights = weights * (sizes.mean() / sizes[classes]) ** BALANCE
-    return window, y, x, classes.astype(int), weights, places
+    learnt = ladder.learn(examples, (unmarked - mean) * scales, ends[2:].tolist(), ends[1], rng)
+    slopes = learnt.weights * scales[:, None]
+    biases = learnt.biases - mean @ slopes
+    pixel, colour, cell = np.split(slopes, ends[:2])
+    hidden_weights: Floats = np.empty((len(cell), 0), np.float32)
+    hidden_biases: Floats = np.empty(0, np.float32)
+    if learnt.network:
+        (hidden_weights, hidden_biases), (outputs, offsets) = learnt.network
+        hidden_weights = hidden_weights * scales[ends[1] :, None]
+        hidden_biases = hidden_biases - mean[ends[1] :] @ hidden_weights
+        cell, biases = np.vstack([cell, outputs]), biases + offsets
+    return pixel.T, colour.T, hidden_weights, hidden_biases, cell, biases
 
 
-def _to_survey(sample: Sequence[Window], marked: tuple[Integers, ...]) -> list[int]:
+def _to_survey(sample: Sequence[Window], marked: Marked) -> list[int]:
     """Evenly spread windows, and for each class the one with most of its marks."""
-    window, _, _, classes, *_ = marked
     step = sum(each.valid.size for each in sample) // _SURVEYED_PIXELS + 1
-    richest = (int(np.bincount(window[classes == k]).argmax()) for k in np.unique(classes))
-    return sorted({*range(0, len(sample), step), *richest})
+    by_class = (marked.windows[marked.classes == k] for k in np.unique(marked.classes))
+    return sorted({*range(0, len(sample), step), *(int(np.bincount(n).argmax()) for n in by_class)})
 
 
 def _fit_contexts(rows: Floats) -> Contexts:
     """The principal axes of the standardised features, with a total variance of 1."""
-    rows = rows[:: len(rows) // _ROWS + 1]
+    rows = rows[:: len(rows) // ROWS + 1]
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + np.float32(0.02)
     variances, axes = np.linalg.eigh(np.cov(((rows - mean) / spread).T, bias=True))
     axes = axes[:, -DIMENSIONS:] / spread[:, None] / np.sqrt(variances.sum() + 1e-3)

@@ -14,7 +14,6 @@ import numpy as np
 
 from texseg.arrays import Floats, Labels, Mask
 from texseg.clustering.kmeans import divisive_centres, nearest_centre
-from texseg.compiled import kernel
 from texseg.methods.auto import exposure, grain
 from texseg.methods.auto.channels import Channels, fit_channels
 from texseg.methods.auto.controls import Controls
@@ -23,7 +22,7 @@ from texseg.methods.auto.front_end import Encoding, FrontEnd, padded
 from texseg.methods.auto.grid import label_moments
 from texseg.methods.auto.patterns import count_codes
 from texseg.methods.auto.phases import LAG, MAX_PHASES, Phases, fit_phases
-from texseg.methods.auto.smoothing import blur, denoised, radius
+from texseg.methods.auto.smoothing import blur, denoised, mean_within, radius
 from texseg.methods.base import Window
 from texseg.models.grid import block_means
 from texseg.transforms.intensity import probe_pixels
@@ -33,8 +32,9 @@ CODES_A_PHASE = 256 // MAX_PHASES  # a pixel's code is its phase times this, plu
 CHROMA_GAIN = 1.8  # on the opponent channels of RGB
 NOISE_STEPS, LEAST_NOISE = 8, 3.0  # neighbours closer than so many typical steps are averaged
 COLOUR_UNIT = 15  # this much lightness weighs as much as a factor of e in energy
-BORDER_SAY = 0.05  # of a cell beside another phase
+BORDER_SAY = 0.08  # of a cell beside another phase
 COARSE = 16  # pixels: from this scale on, there are no phases
+_MOST_UNREST = np.float32(1000)  # times the typical
 _POINTS = 20000  # pixels that the phases are found on
 
 
@@ -114,9 +114,10 @@ class WordFrontEnd(FrontEnd):
 
     def pooled(self, encoding: Encoding, sigma: float) -> Floats:
         assert isinstance(encoding, WordEncoding)
-        near = _pool(encoding.cells, encoding.core, encoding.phases, sigma)
-        calm = (self._unrest(encoding, sigma) / np.float32(self.unrest) + np.float32(0.3)) ** -2
-        values = _pool(near, calm * encoding.core, encoding.phases, 1.2 * sigma)
+        near = mean_within(encoding.cells, encoding.core, encoding.phases, sigma)
+        unrest = np.minimum(self._unrest(encoding, sigma) / np.float32(self.unrest), _MOST_UNREST)
+        calm = (_MOST_UNREST / (unrest + np.float32(0.3))) ** 2
+        values = mean_within(near, calm * encoding.core, encoding.phases, 1.2 * sigma)
         first, last = self.channels.count, self.channels.count + grain.SUMS
         texture = grain.features(values[..., first:last], self.invariant)
         return np.concatenate([values[..., :first], texture, np.sqrt(values[..., last:])], axis=-1)
@@ -125,7 +126,7 @@ class WordFrontEnd(FrontEnd):
         """The groups `colour` and `energy` alone, by plain Gaussian pooling."""
         first = self.channels.count
         sums = encoding.cells[..., : first + grain.GROUPS["energy"]]
-        tones = _pool(sums, encoding.core, encoding.phases, sigma)
+        tones = mean_within(sums, encoding.core, encoding.phases, sigma)
         tones[..., first:] = 0.5 * np.log(tones[..., first:] + grain.FLOOR)
         return tones
 
@@ -133,10 +134,12 @@ class WordFrontEnd(FrontEnd):
         """`(y, x)`, the variance of colour and log energy in the window around each cell."""
         first = self.channels.count
         sums = encoding.cells[..., first : first + grain.GROUPS["energy"]]
-        energy = np.log(_pool(sums, encoding.core, encoding.phases, sigma) + grain.FLOOR)
+        energy = np.log(mean_within(sums, encoding.core, encoding.phases, sigma) + grain.FLOOR)
         guide = np.concatenate([encoding.cells[..., :first], energy], axis=-1)
         squares = np.einsum("yxd,yxd->yx", guide, guide)[..., None]
-        means = _pool(np.concatenate([guide, squares], -1), encoding.core, encoding.phases, sigma)
+        means = mean_within(
+            np.concatenate([guide, squares], -1), encoding.core, encoding.phases, sigma
+        )
         spread = means[..., -1] - np.einsum("yxd,yxd->yx", means[..., :-1], means[..., :-1])
         return np.asarray(np.maximum(spread, 0))
 
@@ -227,46 +230,3 @@ def _cell_phases(phases: Labels, valid: Mask, count: int, cell: int) -> tuple[La
     around = blur(shares, 3 / cell)
     purity = np.take_along_axis(around, own[..., None], -1)[..., 0] / (around.sum(axis=-1) + 1e-9)
     return own.astype(np.uint8), np.clip(5 * purity - 4, BORDER_SAY, 1)
-
-
-def _pool(values: Floats, weight: Floats, phases: Labels, sigma: float) -> Floats:
-    """The weighted Gaussian mean of `(y, x, d)` over the cells of each cell's own phase."""
-    taps = np.exp(-0.5 * (np.arange(-radius(sigma), radius(sigma) + 1) / sigma) ** 2)
-    pooled = np.empty(values.shape, np.float32)
-    weight = np.asarray(weight, np.float32)
-    _pool_by_phase(np.ascontiguousarray(values), weight, phases, taps.astype(np.float32), pooled)
-    return pooled
-
-
-@kernel
-def _pool_by_phase(
-    values: Floats, weight: Floats, phases: Labels, taps: Floats, pooled: Floats
-) -> None:
-    """Down the columns and then along the rows."""
-    height, width, depth = values.shape
-    reach = len(taps) // 2
-    line, totals = np.empty((width, depth), np.float32), np.empty(width, np.float32)
-    for y in range(height):
-        for x in range(width):
-            sums, total = line[x], np.float32(0)
-            for d in range(depth):
-                sums[d] = 0
-            for v in range(max(y - reach, 0), min(y + reach + 1, height)):
-                if phases[v, x] == phases[y, x]:
-                    say, row = taps[v - y + reach] * weight[v, x], values[v, x]
-                    total += say
-                    for d in range(depth):
-                        sums[d] += say * row[d]
-            totals[x] = total
-        for x in range(width):
-            sums, total = pooled[y, x], np.float32(1e-30)
-            for d in range(depth):
-                sums[d] = 0
-            for u in range(max(x - reach, 0), min(x + reach + 1, width)):
-                if phases[y, u] == phases[y, x]:
-                    say, row = taps[u - x + reach], line[u]
-                    total += say * totals[u]
-                    for d in range(depth):
-                        sums[d] += say * row[d]
-            for d in range(depth):
-                sums[d] /= total
