@@ -72,9 +72,9 @@ if __name__ == "__main__":
     draw(list(stages(mosaic).items()), 3, folder / "stages.jpg")
     shown = {
         "slide": data.immunohistochemistry(),
-        "micrograph": data.cell()[110:],
         "mosaic": mosaic,
     }
     results = [(each, texseg.segment(each)) for each in shown.values()]
     maps = [(f"found as {r.way}", tinted(each, r.labels.values - 1)) for each, r in results]
-    draw([*shown.items(), *maps], 3, folder / "result.jpg")
+    pairs = zip(shown.items(), maps, strict=True)
+    draw([panel for pair in pairs for panel in pair], 4, folder / "result.jpg")

@@ -8,6 +8,7 @@ jobs and their scores.
 
 import argparse
 import ast
+import time
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
@@ -180,16 +181,20 @@ def score_suite(method, jobs, sheets, suite):
     images, truths = read_suite(suite)
     whole, scores, drawn = flat(truths), {}, {}
     if "alone" in jobs:
+        method(images[:1], 2, None)  # so that compiling is not timed
+        start = time.process_time()
         drawn["alone"] = [
             method([image], len(classes_over(truth, 0.01)), None)[0]
             for image, truth in zip(images, truths, strict=True)
         ]
+        seconds = (time.process_time() - start) * 1e6 / len(whole)
         rows = [
             scores_alone(labels, truth)
             for labels, truth in zip(drawn["alone"], truths, strict=True)
             if len(classes_over(truth, 0.1)) > 1
         ]
         scores |= pd.DataFrame(rows).mean().add_prefix("alone ").to_dict()
+        scores["CPU s/Mpx"] = round(seconds, 2)
     if "legend" in jobs:
         drawn["legend"] = method(images, len(classes_over(whole, 0.01)), None)
         own = scores_alone(flat(drawn["legend"]), whole)
@@ -234,7 +239,7 @@ def score(method, suites, jobs=JOBS, sheets=None):
 def with_mean(rows, names):
     table = pd.DataFrame(rows, names, dtype=float)
     table.loc["mean"] = table.mean()
-    return table.round(1)
+    return table.round({name: 2 if "CPU" in name else 1 for name in table})
 
 
 def main():

@@ -82,7 +82,8 @@ def begin(run: RunContext, job: Job) -> Result | tuple[Layout, set[str]]:
     with source:
         info, path = source.info, group_path(job.attempt, run.token)
         copy = path if run.settings.pixels else None
-        grid = Grid.for_labelling(info, run.settings)
+        taught = bool(run.model) and read_model(run.bucket, run.model, None).way == "taught"
+        grid = Grid.for_labelling(info, run.settings, taught=taught)
         layout = Layout(run, job, info, grid, path, copy)
         if is_small(grid):
             return _process_whole(layout, preloaded(source), timings)

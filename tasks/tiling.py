@@ -52,13 +52,20 @@ class Grid:
 
     @classmethod
     def for_labelling(
-        cls, info: ImageInfo, settings: ImageSettings, fitted: MethodSettings | None = None
+        cls,
+        info: ImageInfo,
+        settings: ImageSettings,
+        fitted: MethodSettings | None = None,
+        taught: bool = False,
     ) -> Self:
-        """The tiles for a model that `settings` describe, unless it was `fitted` with others."""
+        """The tiles for a model that `settings` describe, unless it was `fitted` with others.
+
+        A `taught` model holds several contexts of each cell, and so gets smaller tiles.
+        """
         fitted = fitted or settings
         features = isinstance(settings, RunSettings) and bool(settings.keep)
         load = len(info.bands) * (2 if fitted.method == "ns-nsct" else 1)
-        load += 4 * features + 4 * (fitted.preset == "photo")
+        load += 4 * features + 4 * (fitted.preset == "photo" or taught)
         return cls.over(info, settings.tile or _default_side(load))
 
     @classmethod

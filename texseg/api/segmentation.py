@@ -87,7 +87,8 @@ def segment(
     with open_for(item, series, settings, model.imagery if model else None) as opened:
         source = calibrated(opened if mask is None else _masked(opened, mask, item.name))
         info = source.info
-        grid = Grid.for_labelling(info, settings, model.settings if model else None)
+        fitted, taught = (model.settings, model.way == "taught") if model else (None, False)
+        grid = Grid.for_labelling(info, settings, fitted, taught)
         lazy = isinstance(item, ArrayImage) and hasattr(item.pixels, "dask")
         if lazy:
             source = banded(source)

@@ -18,7 +18,8 @@ from texseg.methods.auto import network
 FOLDS = 3
 TOLERANCE = 0.025  # a rung that gets this much more of the held-out marks wrong has 1/e of the say
 FINER = 1.7  # at equal error, a rung has this many times the say of the next
-SURE = 0.6  # the probability from which an unmarked pixel is learnt from
+RANDOM, RANDOM_GAIN = 192, 2.1  # features of the top rung, and their size against the ridge
+SURE = 0.7  # the probability from which an unmarked pixel is learnt from
 PRIOR_POWER, LEAST_PRIOR = 0.4, 0.1  # on, and under, a class's share of the area over its marks'
 NETWORK_PLACES = 400  # from so many marked places on, a small network learns beside the ladder
 HIDDEN, STEPS, NOISE, DECAY = 96, 2000, 0.55, 0.4
@@ -34,7 +35,7 @@ class Examples(NamedTuple):
 
 
 class Learnt(NamedTuple):
-    """Logits are `rows @ weights + biases`, plus the `network`'s if there is one."""
+    """Logits are `rows @ weights + biases`, plus the `network`'s."""
 
     weights: Floats
     biases: Floats
@@ -54,44 +55,65 @@ def learn(
         unmarked: Rows of pixels from all over the marked images.
         cells: The network sees only the columns from here on, which belong to cells.
     """
-    rows, classes, weights, places = examples
+    if len(np.unique(examples.places)) >= NETWORK_PLACES and examples.classes.any():
+        return _from_many(examples, widths, cells, rng)
+    # The top rung bends its borders by random rectified features (Rahimi and Recht, 2008).
+    depth = widths[-1] - cells
+    spread = np.float32((float(unmarked[:, cells:].std()) + 0.01) * depth**0.5)
+    slopes = RANDOM_GAIN * rng.standard_normal((depth, RANDOM), np.float32) / spread
+    offsets = RANDOM_GAIN * 0.7 * rng.standard_normal(RANDOM, np.float32)
+    rows, unmarked = (
+        np.hstack([each, np.maximum(each[:, cells:] @ slopes + offsets, 0)])
+        for each in (examples.rows, unmarked)
+    )
+    blend = _from_few(examples._replace(rows=rows), unmarked, [*widths, rows.shape[1]])
+    outputs = blend[widths[-1] : -1], np.zeros_like(blend[-1])
+    return Learnt(blend[: widths[-1]], blend[-1], [(slopes, offsets), outputs])
+
+
+def _from_many(
+    examples: Examples, widths: Sequence[int], cells: int, rng: np.random.Generator
+) -> Learnt:
+    """A trained network has as much say as the rungs with context."""
+    rows, classes, weights, _ = examples
+    shares = _shares(examples, widths)
+    say = np.float32((1 - shares[0]) / (2 - shares[0]))
+    blend = _blend(rows, classes, weights, widths, shares) * (1 - say)
+    recipe = {"noise": NOISE, "decay": DECAY}
+    hidden, (slopes, offsets) = network.train(
+        rows[:, cells:], classes, weights, rng, hidden=(HIDDEN,), steps=STEPS, **recipe
+    )
+    return Learnt(blend[:-1], blend[-1], [hidden, (2 * say * slopes, 2 * say * offsets)])
+
+
+def _from_few(examples: Examples, unmarked: Floats, widths: Sequence[int]) -> Floats:
+    """As `_blend`, but the unmarked pixels that it is sure of count as much again as the marks."""
+    rows, classes, weights, _ = examples
+    shares = _shares(examples, widths)
+    blend = _blend(rows, classes, weights, widths, shares)
+    chances = softmax(unmarked @ blend[:-1] + blend[-1], axis=1)
+    if not (sure := chances.max(axis=1) > SURE).any():
+        return blend
+    guesses = chances[sure].argmax(axis=1)
+    say = np.bincount(guesses)[guesses] ** -0.5
+    say *= weights.sum() / say.sum()
+    rows = np.concatenate([rows, unmarked[sure]])
+    blend = _blend(rows, np.r_[classes, guesses], np.r_[weights, say], widths, shares)
+    # People mark a rare class as much as a common one (Saerens and others, 2002).
+    logits, shift = unmarked @ blend[:-1] + blend[-1], np.zeros(blend.shape[1])
+    marked = np.bincount(classes, weights) / weights.sum()
+    for _ in range(4):
+        seen = softmax(logits + shift, axis=1).mean(axis=0)
+        shift = PRIOR_POWER * np.log(seen / marked + LEAST_PRIOR)
+    blend[-1] += shift
+    return blend
+
+
+def _shares(examples: Examples, widths: Sequence[int]) -> Floats:
+    """The say of each rung."""
     errors = np.array([_held_out_error(examples, width) for width in widths])
     shares = np.exp((errors.min() - errors) / TOLERANCE) / FINER ** np.arange(len(widths))
-    shares /= shares.sum()
-    blend = _blend(rows, classes, weights, widths, shares)
-
-    # The unmarked pixels that the blend is sure of count as much again as the marks.
-    chances = softmax(unmarked @ blend[:-1] + blend[-1], axis=1)
-    sure = chances.max(axis=1) > SURE
-    if sure.any() and len(np.unique(places)) < NETWORK_PLACES:
-        guesses = chances[sure].argmax(axis=1)
-        say = np.bincount(guesses)[guesses] ** -0.5
-        say *= weights.sum() / say.sum()
-        rows_and_more = np.concatenate([rows, unmarked[sure]])
-        blend = _blend(rows_and_more, np.r_[classes, guesses], np.r_[weights, say], widths, shares)
-        # People mark a rare class as much as a common one (Saerens and others, 2002).
-        logits, shift = unmarked @ blend[:-1] + blend[-1], np.zeros(blend.shape[1])
-        marked = np.bincount(classes, weights) / weights.sum()
-        for _ in range(4):
-            seen = softmax(logits + shift, axis=1).mean(axis=0)
-            shift = PRIOR_POWER * np.log(seen / marked + LEAST_PRIOR)
-        blend[-1] += shift
-
-    layers: network.Layers = []
-    if len(np.unique(places)) >= NETWORK_PLACES and classes.any():
-        hidden, (slopes, offsets) = network.train(
-            rows[:, cells:],
-            classes,
-            weights,
-            rng,
-            hidden=(HIDDEN,),
-            steps=STEPS,
-            noise=NOISE,
-            decay=DECAY,
-        )
-        say = np.float32((1 - shares[0]) / (2 - shares[0]))
-        layers, blend = [hidden, (2 * say * slopes, 2 * say * offsets)], blend * (1 - say)
-    return Learnt(blend[:-1], blend[-1], layers)
+    return np.asarray(shares / shares.sum())
 
 
 def _held_out_error(examples: Examples, width: int) -> float:

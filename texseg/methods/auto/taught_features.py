@@ -8,7 +8,7 @@ import numpy as np
 from texseg.arrays import Floats
 from texseg.compiled import kernel
 from texseg.methods.auto.front_end import Encoding
-from texseg.methods.auto.smoothing import local_mean, mirrored_blur, radius
+from texseg.methods.auto.smoothing import blur, local_mean, mirrored_blur, radius
 from texseg.models.grid import block_means
 
 PIXEL_SIGMAS = (0.7, 1.6, 3.5)
@@ -35,34 +35,38 @@ def pixel_features(planes: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Contexts:
-    """Reduces a front end's features to `features @ axes - centre`, and pools those.
-
-    Attributes:
-        count: How many of `CONTEXTS` are used.
-    """
+    """Reduces a front end's features to `features @ axes - centre`, and pools those."""
 
     axes: Floats
     centre: Floats
-    count: int
 
     @property
     def reach(self) -> int:
         """In cells."""
-        return radius(max(*SURROUNDS, *CONTEXTS[: self.count]))
+        return radius(max(*SURROUNDS, *CONTEXTS))
 
     def of(self, encoding: Encoding, features: Floats) -> list[Floats]:
         """`(y, x, d)` for each cell: its relative colours, and then each context."""
         weight, reduced = encoding.weight, features @ self.axes - self.centre
         parts = [_relative_colours(encoding)]
-        for sigma in CONTEXTS[: self.count]:
+        for sigma in CONTEXTS:
             if sigma == CONTEXTS[1]:  # this one leans on calm windows, and so keeps borders sharp
                 means = local_mean(reduced, weight, sigma)
                 squares = local_mean((reduced**2).sum(axis=-1), weight, sigma)
                 calm = weight / (np.maximum(squares - (means**2).sum(axis=-1), 0) + 0.05) ** 2
                 parts.append(local_mean(means, calm, sigma))
             else:
-                parts.append(local_mean(reduced, weight, sigma) if sigma else reduced)
+                parts.append(_wide_mean(reduced, weight, sigma) if sigma else reduced)
         return parts
+
+
+def _wide_mean(values: Floats, weight: Floats, sigma: float) -> Floats:
+    """A local mean of `(y, x, d)` that is taken on squares of 2 × 2 cells, for speed."""
+    weighted = values * weight[..., None]
+    sums = weighted[::2, ::2] + weighted[1::2, ::2] + weighted[::2, 1::2] + weighted[1::2, 1::2]
+    totals = np.maximum(blur(4 * block_means(weight, 2), sigma / 2), 1e-6)
+    means = blur(sums, sigma / 2) / totals[..., None]
+    return np.asarray(means.repeat(2, axis=1).repeat(2, axis=0))
 
 
 def _relative_colours(encoding: Encoding) -> Floats:
@@ -71,8 +75,8 @@ def _relative_colours(encoding: Encoding) -> Floats:
     own = np.moveaxis(block_means(encoding.planes[:_RELATIVE_CHANNELS], cell), 0, -1)
     parts = []
     for sigma in SURROUNDS:
-        excess = own - local_mean(own, weight, sigma)
-        parts.append(excess / (local_mean(np.abs(excess[..., :1]), weight, sigma) + 1))
+        excess = own - _wide_mean(own, weight, sigma)
+        parts.append(excess / (_wide_mean(np.abs(excess[..., :1]), weight, sigma) + 1))
     return np.concatenate([*parts, local_mean(parts[-1], weight, 2)], axis=-1)
 
 

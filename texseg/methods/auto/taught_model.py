@@ -29,7 +29,7 @@ class Scorer:
         pixel_weights: `(class, d)` on `pixel_features`.
         colour_weights: `(class, colour)` for the pixel's palette colour.
         cell_weights, biases: `(d, class)` and `(class,)` on the contexts and the hidden layer.
-        hidden_weights, hidden_biases: A layer on the contexts. Empty unless marks were many.
+        hidden_weights, hidden_biases: A layer on the contexts.
         spread: How far beliefs are smoothed where no edge stops them, in pixels.
         edge: The step in colour that halves that distance.
     """
@@ -46,11 +46,7 @@ class Scorer:
 
     def labels(self, encoding: Encoding, features: Floats) -> tuple[Array, Floats, Integers]:
         """Each pixel's class from 0 and its belief in that, and the class of each cell."""
-        rows = np.concatenate(self.contexts.of(encoding, features), axis=-1)
-        rows = rows.reshape(encoding.weight.size, -1)
-        hidden = np.maximum(rows @ self.hidden_weights + self.hidden_biases, 0)
-        scores = network.apply([(self.cell_weights, self.biases)], np.hstack([rows, hidden]))
-        scores = scores.T.reshape(-1, *encoding.weight.shape)
+        scores = self._cell_scores(self.contexts.of(encoding, features))
         cell = len(encoding.valid) // len(encoding.weight)
 
         def beliefs(box: Box) -> Floats:
@@ -67,6 +63,13 @@ class Scorer:
         labels, certainty = choose_by_block(beliefs, encoding.valid.shape, _MARGIN, owners)
         middles = labels[cell // 2 :: cell, cell // 2 :: cell]
         return labels, certainty, np.where(encoding.weight > 0, middles, np.int32(-1))
+
+    def _cell_scores(self, contexts: list[Floats]) -> Floats:
+        """`(class, y, x)`, a row of cells at a time so that the hidden layer stays in the cache."""
+        direct, outputs = np.split(self.cell_weights, [len(self.hidden_weights)])
+        layers = [(self.hidden_weights, self.hidden_biases), (outputs, self.biases)]
+        rows = (np.hstack(parts) for parts in zip(*contexts, strict=True))
+        return np.stack([(network.apply(layers, row) + row @ direct).T for row in rows], axis=1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,9 +91,9 @@ class TaughtModel(MethodModel):
 
     @property
     def halo(self) -> int:
-        """The widest context is a plain Gaussian with a say of its own, so it counts in full."""
-        near = hypot(self.front_end.reach(NEAR), _MARGIN, PIXEL_REACH)
-        reach = near + self.front_end.cell * self.scorer.contexts.reach
+        """The reaches of the stages add in quadrature, as those of Gaussians do."""
+        contexts = self.front_end.cell * self.scorer.contexts.reach
+        reach = hypot(self.front_end.reach(NEAR), contexts, _MARGIN + PIXEL_REACH)
         return -int(-reach // self.alignment) * self.alignment
 
     def label(self, window: Window) -> dict[str, Array]:

@@ -13,12 +13,12 @@ from texseg.methods.auto.marks import ROWS, Marked, choose_marked
 from texseg.methods.auto.novelty import REAL_SHARE, fit_norms
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd, fit_subbands
-from texseg.methods.auto.taught_features import CONTEXTS, NEAR, Contexts, pixel_features
+from texseg.methods.auto.taught_features import NEAR, Contexts, pixel_features
 from texseg.methods.auto.taught_model import Scorer, TaughtModel
 from texseg.methods.base import Window
 
 DIMENSIONS = 56  # that the front end's features are reduced to
-CONTEXT_GAINS = (2.5, 3.0, 2.5, 2.5)  # the total deviation of each, where a pixel's feature has 1
+CONTEXT_GAINS = (2.0, 2.5, 3.0, 3.5)  # the total deviation of each, where a pixel's feature has 1
 COLOUR_GAIN = 1.5
 SPREAD, EDGE_STEPS = 0.4, 0.7  # of the smoothing: in scales, and in typical steps between pixels
 _WIDEST_SPREAD = 7.0  # pixels
@@ -78,13 +78,10 @@ def _learn(
     slopes = learnt.weights * scales[:, None]
     biases = learnt.biases - mean @ slopes
     pixel, colour, cell = np.split(slopes, ends[:2])
-    hidden_weights: Floats = np.empty((len(cell), 0), np.float32)
-    hidden_biases: Floats = np.empty(0, np.float32)
-    if learnt.network:
-        (hidden_weights, hidden_biases), (outputs, offsets) = learnt.network
-        hidden_weights = hidden_weights * scales[ends[1] :, None]
-        hidden_biases = hidden_biases - mean[ends[1] :] @ hidden_weights
-        cell, biases = np.vstack([cell, outputs]), biases + offsets
+    (hidden_weights, hidden_biases), (outputs, offsets) = learnt.network
+    hidden_weights = hidden_weights * scales[ends[1] :, None]
+    hidden_biases = hidden_biases - mean[ends[1] :] @ hidden_weights
+    cell, biases = np.vstack([cell, outputs]), biases + offsets
     return pixel.T, colour.T, hidden_weights, hidden_biases, cell, biases
 
 
@@ -101,7 +98,7 @@ def _fit_contexts(rows: Floats) -> Contexts:
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + np.float32(0.02)
     variances, axes = np.linalg.eigh(np.cov(((rows - mean) / spread).T, bias=True))
     axes = axes[:, -DIMENSIONS:] / spread[:, None] / np.sqrt(variances.sum() + 1e-3)
-    return Contexts(axes.astype(np.float32), (mean @ axes).astype(np.float32), len(CONTEXTS))
+    return Contexts(axes.astype(np.float32), (mean @ axes).astype(np.float32))
 
 
 def _rows_at(
