@@ -19,9 +19,18 @@ import pandas as pd
 import real
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
-from training_mosaics import Studio, cut, degrade, random_layout, read_textures, window_layouts
+from training_mosaics import (
+    Studio,
+    cut,
+    degrade,
+    random_layout,
+    read_textures,
+    retouch,
+    window_layouts,
+)
 from training_real import as_sample, random_views
-from training_scenes import random_scene
+from training_scenes import patched, random_scene
+from training_textures import log_uniform
 
 from texseg.methods.auto import choosing, gates, scenes
 from texseg.methods.auto.cell_fitting import Settled, SubbandSheet
@@ -32,6 +41,14 @@ from texseg.settings import MethodSettings
 
 VIEWS, SCENES, SINGLES, MOSAICS = 30, 400, 600, 900  # the first for each suite
 FOLDS = 6
+KINDS = (
+    "mosaics",
+    "more mosaics",
+    "singles",
+    "varied singles",
+    "patched",
+    "scenes",
+)  # of generated image
 GENERATED = ""  # in place of the name of a suite
 
 # A join is right if it gains in ARI + NAMED × named IoU, with CLASS_COST for each class.
@@ -41,7 +58,7 @@ GENERATED_WEIGHT = 0.9  # of all generated scenes together, where a suite has 1
 CAUTION = 0.3  # taken from the log-odds of a join: a spare class is easier to mend than a lost one
 FIRST_GUESS = {"slow gap": -0.5, "colour gap": -0.5, "mingling": 0.6, "step": -0.6}
 # The share of generated singles and mosaics that may be taken for scenes.
-MISSES = {"single": 0.04, "mosaic": 0.01}
+MISSES = {"single": 0.05, "mosaic": 0.01}
 UNEVENNESS, UNEVEN_SHARE = ["lightness at 5", "energy at 5"], 0.01  # of singles, above a ceiling
 
 
@@ -112,10 +129,16 @@ def way_example(images, is_mosaic):
     return evidence | {"gate": gate, "right": is_mosaic, "weight": weight}
 
 
+def single_crop(studio, shape):
+    odds, rng = studio.evenness + 0.1, studio.rng
+    number = rng.choice(len(odds), p=odds / odds.sum())
+    return cut(studio.textures[number], shape, 1, rng.integers(4) * np.pi / 2, rng)
+
+
 def way_examples(data, source):
     """From a suite, or from one kind of generated image."""
     rng = np.random.default_rng(list(source.encode()))
-    if source not in ("scenes", "singles", "mosaics", "more mosaics"):
+    if source not in KINDS:
         cases = [images for images, _ in real_cases(data / "real" / source, VIEWS, rng)]
         rows = [way_example(images, False) for images in cases]
         # One band of a colour image, so that colour alone does not tell a scene.
@@ -128,17 +151,27 @@ def way_examples(data, source):
         return pd.DataFrame(rows).assign(suite=source)
     textures = read_textures(data / "textures")
     studio, rows = Studio(textures, min(40, MOSAICS), rng), []
-    for n in range({"scenes": SCENES, "singles": SINGLES}.get(source, MOSAICS // 2)):
+    for n in range(
+        {"scenes": SCENES, "singles": SINGLES, "patched": SCENES}.get(source, MOSAICS // 2)
+    ):
+        shape = rng.choice([256, 256, 320, 448], 2)
         if source == "scenes":
             image, truth = random_scene(textures, rng)
             row, intricate = way_example([image], False), (truth[1:] != truth[:-1]).mean() > 0.015
             lumped = row["gate"] == "single" and len(real.classes_over(truth, 0.1)) > 1
             rows += [row] * bool(intricate or lumped)
         elif source == "singles":
-            odds = studio.evenness + 0.1
-            texture = textures[rng.choice(len(odds), p=odds / odds.sum())]
-            shape, angle = rng.choice([256, 256, 320, 448], 2), rng.integers(4) * np.pi / 2
-            rows.append(way_example([degrade(cut(texture, shape, 1, angle, rng), rng)], True))
+            rows.append(way_example([degrade(single_crop(studio, shape), rng)], True))
+        elif source == "varied singles":
+            texture = textures[rng.choice(len(textures), p=studio.evenness / studio.evenness.sum())]
+            zoom, angle = log_uniform(rng, 0.75, 1.4), rng.uniform(0, 2 * np.pi)
+            crop = cut(texture.convert("L"), (256, 256), zoom, angle, rng)
+            crop = retouch(crop.reshape(-1, 1), "varied", False, rng).reshape(crop.shape)
+            rows.append(way_example([degrade(crop, rng)], True) | {"weight": 0.5})
+        elif source == "patched":
+            first, second = (single_crop(studio, shape).mean(-1, keepdims=True) for _ in range(2))
+            row = way_example([degrade(patched(first, second, rng), rng)], False)
+            rows += [row] * (row["gate"] == "single")
         else:
             truths = window_layouts(rng) if n % 20 == 0 else [random_layout(rng)]
             row = way_example(studio.mosaics(truths, "coarse" if n % 4 == 1 else None), True)
@@ -195,7 +228,7 @@ def main():
     suites = real.suites_in(given.data / "real")
     names = [each.name for each in suites]
     with Pool(2, threadpool_limits, (1,)) as pool:
-        sources = ["mosaics", "more mosaics", "singles", "scenes", *names]
+        sources = [*KINDS, *names]
         ways = pd.concat(pool.map(partial(way_examples, given.data), sources, 1))
         # The second round sees the joins that the gate of the first one leads to.
         rounds, weights = [], FIRST_GUESS

@@ -194,7 +194,8 @@ def score_suite(method, jobs, sheets, suite):
             if len(classes_over(truth, 0.1)) > 1
         ]
         scores |= pd.DataFrame(rows).mean().add_prefix("alone ").to_dict()
-        scores["CPU s/Mpx"] = round(seconds, 2)
+        # The time of a tiny image is all fixed cost.
+        scores["CPU s/Mpx"] = seconds if len(whole) >= SIDE**2 else np.nan
     if "legend" in jobs:
         drawn["legend"] = method(images, len(classes_over(whole, 0.01)), None)
         own = scores_alone(flat(drawn["legend"]), whole)

@@ -28,6 +28,20 @@ def random_scene(textures, rng):
     return image.round().clip(0, 255).astype(np.uint8).squeeze(), truth
 
 
+def patched(first, second, rng):
+    """One texture `(y, x, 1)` with soft patches or veins that are smoother, or are `second`."""
+    shape, grain = first.shape[:2], log_uniform(rng, 40, 160)
+    field = smooth_noise(shape, grain, rng)
+    field = -np.abs(field) if rng.random() < 0.4 else field
+    inside = field > np.quantile(field, rng.uniform(0.6, 0.88))
+    share = ndimage.gaussian_filter(inside.astype(np.float32), log_uniform(rng, 1, 10))[..., None]
+    if rng.random() < 0.6:
+        second = ndimage.gaussian_filter(first, (sigma := log_uniform(rng, 1, 5), sigma, 0))
+    contrast = first.std() * rng.uniform(0.15, 0.7) / (second.std() + 1e-3)
+    second = (second - second.mean()) * contrast + first.mean() + rng.normal(0, 0.4) * first.std()
+    return first + share * (second - first)
+
+
 def _random_truth(shape, rng):
     truth = layout(shape, rng.choice([1, 1, 2, 2, 3]), rng, wiggle=log_uniform(rng, 2, 16))
     for _ in range(rng.choice([0, 1, 1, 2]) if truth.max() > 1 else rng.choice([0, 1, 1, 1, 2, 2])):
