@@ -60,9 +60,10 @@ def scores(labels, truth):
     return evaluate(labels, truth, ignore=0, unlabelled=0, regions=False, boundaries=False)
 
 
-def summary(pairs):
+def summary(pairs, preset="auto"):
     """The mean CO, and the share of right counts."""
-    rows = [scores(fit_and_label(window, MethodSettings())[1], truth) for window, truth in pairs]
+    settings = MethodSettings(preset=preset)
+    rows = [scores(fit_and_label(window, settings)[1], truth) for window, truth in pairs]
     right = np.mean([row["classes"] == row["true_classes"] for row in rows])
     return f"{np.mean([row['CO'] for row in rows]):.1f} ({right:.0%})"
 
@@ -217,11 +218,11 @@ def held_out(data):
         truth = layout((256, 256), count, rng, wiggle=rng.choice([0, 6]))
         chosen = [even[k] for k in rng.permutation(len(even))]
         pairs.append((whole(compose(chosen, truth, rng)), truth))
-    print(f"held-out textures, even: {summary(pairs)}", flush=True)
+    print(f"held-out textures, even: {summary(pairs, 'texture')}", flush=True)
     for style in ("plain", "alike", "coarse"):
         truths = [random_layout(rng) for _ in range(60)]
         pairs = [(whole(studio.mosaics([truth], style)[0]), truth) for truth in truths]
-        print(f"held-out textures, {style}: {summary(pairs)}", flush=True)
+        print(f"held-out textures, {style}: {summary(pairs, 'texture')}", flush=True)
 
 
 def large(data, side=16384):

@@ -163,7 +163,9 @@ class RunSettings(FitSettings, ImageSettings):
         (), description="Also store the NSCT subbands and the HMT log-likelihoods."
     )
     pixels: bool = Field(True, description="Whether the store keeps a copy of the pixels.")
-    overwrite: bool = Field(False, description="Replace results made with other settings.")
+    overwrite: bool = Field(
+        False, description="Replace results made with other settings, or by the older default."
+    )
     moved_from: Place | None = Field(
         None, description="Where the input folder was before, if it is the same archive."
     )

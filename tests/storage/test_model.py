@@ -73,8 +73,9 @@ def test_a_newer_file_asks_for_a_newer_texseg(model):
 
 
 @pytest.mark.parametrize("name", ["colour", "scene", "photo", "taught", "ns-nsct"])
-def test_a_model_of_format_1_gives_the_labels_that_it_gave_then(name):
-    folder = Path(__file__).parents[1] / "fixtures" / "format-1" / "models"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_model_gives_the_labels_that_it_gave_then(version, name):
+    folder = Path(__file__).parents[1] / "fixtures" / f"format-{version}" / "models"
     labels = texseg.segment(folder / "image.png", model=folder / f"{name}.npz").labels
     expected = np.asarray(Image.open(folder / f"{name}.png"))
     assert len(np.unique(expected)) > 1
@@ -86,3 +87,12 @@ def test_a_model_of_other_features_asks_for_a_newer_texseg(stripes):
     learnt = model.learnt.to_plain()[0] | {"features": "words 2"}
     with pytest.raises(TexsegError, match=r"m: .* 'words 2', but this texseg has 'words 1'"):
         Model.from_bytes(rewritten(model, learnt=learnt), "m")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_result_opens_with_its_own_model(version):
+    folder = Path(__file__).parents[1] / "fixtures" / f"format-{version}"
+    store = folder / "own-models.zarr"
+    image = np.asarray(Image.open(folder / "models" / "image.png"))[:64, 64:192]
+    again = texseg.segment(image, model=texseg.load_model(store, "pair.png"))
+    assert (again.labels.values == texseg.open_result(store, "pair.png").labels.values).all()

@@ -1,7 +1,6 @@
 """Fit `auto`: choose a way of finding classes, and follow it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -50,9 +49,8 @@ class _Fits:
 
     @cached_property
     def trial(self) -> Settled:
-        """The textures, with none of the controls that the gate was not fitted under."""
-        plain = Controls.of(MethodSettings(), "texture")
-        sheet = self._sheet(replace(plain, scale=max(plain.scale, self.settings.scale or 0)))
+        """The textures at the default controls, under which the gates were fitted."""
+        sheet = self._sheet(Controls.of(MethodSettings(), "texture"))
         return Settled.of(sheet, find_textures(sheet, ANY_COUNT))
 
     def suit_textures(self) -> bool:

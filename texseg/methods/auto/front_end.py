@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, hypot
 from typing import ClassVar
 
 import numpy as np
 
 from texseg.arrays import Floats, Labels, Mask
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.methods.base import MethodModel, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,26 @@ class FrontEnd(ABC):
                 f"the model needs the features {recorded!r}, but this texseg has "
                 f"{cls.identity()!r}; install a newer texseg"
             )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FrontEndModel(MethodModel):
+    """A model of `auto` that holds its front end. `features` is that one's name and version."""
+
+    method: ClassVar[str] = "auto"
+    features: str
+    front_end: FrontEnd
+
+    def __post_init__(self) -> None:
+        self.front_end.check(self.features)
+
+    @property
+    def alignment(self) -> int:
+        return self.front_end.alignment
+
+    def halo_for(self, *reaches: float) -> int:
+        """The reaches of stages add in quadrature, as those of Gaussians do."""
+        return ceil(hypot(*reaches) / self.alignment) * self.alignment
 
 
 def padded(planes: Floats, valid: Mask, alignment: int) -> tuple[Floats, Mask]:

@@ -6,7 +6,6 @@ word and its neighbours decide together. Strong evidence keeps a thin thing, and
 
 from dataclasses import dataclass
 from math import hypot, sqrt
-from typing import ClassVar
 
 import numpy as np
 
@@ -15,13 +14,14 @@ from texseg.compiled import kernel
 from texseg.methods.auto import scene_cells
 from texseg.methods.auto.classifier import POTTS_SIGMA
 from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.front_end import FrontEndModel
 from texseg.methods.auto.grid import Box
 from texseg.methods.auto.novelty import Norms
 from texseg.methods.auto.pixels import choose_by_block, finished_maps
 from texseg.methods.auto.scene_cells import Prototypes, SlowSpace
 from texseg.methods.auto.smoothing import blur, mean_field, radius
 from texseg.methods.auto.words import CODES_A_PHASE, WordEncoding, WordFrontEnd
-from texseg.methods.base import MethodModel, Window
+from texseg.methods.base import Window
 from texseg.models.grid import enlarge_smoothly
 
 PRIOR_SIGMA = 1.5  # cells
@@ -33,17 +33,16 @@ POTTS, SIGMA, SWEEPS = 7.0, 2.0, 2  # among pixels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SceneModel(MethodModel):
-    """Attributes:
-    features: The name and version of the front end.
-    sigma: The smoothing of the features, in cells.
-    owners: The class of each prototype, from 0.
-    shares: How much of its phase each prototype had in the sample.
-    tables: `(prototype, code)`, the log-likelihood of each phase and colour word.
+class SceneModel(FrontEndModel):
+    """Prototypes in a slow space for the cells, and tables of colour words for the pixels.
+
+    Attributes:
+        sigma: The smoothing of the features, in cells.
+        owners: The class of each prototype, from 0.
+        shares: How much of its phase each prototype had in the sample.
+        tables: `(prototype, code)`, the log-likelihood of each phase and colour word.
     """
 
-    method: ClassVar[str] = "auto"
-    features: str
     controls: Controls
     front_end: WordFrontEnd
     sigma: float
@@ -54,20 +53,13 @@ class SceneModel(MethodModel):
     tables: Floats
     norms: Norms
 
-    def __post_init__(self) -> None:
-        self.front_end.check(self.features)
-
-    @property
-    def alignment(self) -> int:
-        return self.front_end.alignment
-
     @property
     def halo(self) -> int:
-        """The reaches of the stages add in quadrature, as those of Gaussians do."""
         sweeps = 2 * radius(POTTS_SIGMA * self.controls.stretch) * sqrt(scene_cells.SWEEPS)
         cells = hypot(sweeps, radius(PRIOR_SIGMA), Norms.REACH)
-        reach = hypot(self.front_end.reach(self.sigma), self.controls.cell * cells, self._margin)
-        return -int(-reach // self.alignment) * self.alignment
+        return self.halo_for(
+            self.front_end.reach(self.sigma), self.controls.cell * cells, self._margin
+        )
 
     def label(self, window: Window) -> dict[str, Array]:
         tables, maps = window.memo.pop(self.method, (None, None))

@@ -25,10 +25,12 @@ from texseg.methods.auto.words import WordEncoding, fit_words
 from texseg.methods.base import Window
 
 SIGMA = 0.7  # cells
-FIRST_CLASSES, CELLS_A_CLASS = 20, 12
+FIRST_CLASSES, CELLS_A_CLASS = 20, 12  # at the foot of the tree; the least for each
 WIDE_SHARE, WIDE_CORE = 0.05, 0.45  # a phase is divided if it has this much of all, and of core
 GRAIN_WORDS = 0.6  # their weight beside the colour words
-SHARPNESS, RIDGE, PRIOR = 4 / 3, 0.05, 2.8  # of the discriminants
+# Of the discriminants: a factor on their scores, the share of the mean variance that is added to
+# their scatter, and the power of a class's size in its prior.
+SHARPNESS, RIDGE, PRIOR = 4 / 3, 0.05, 2.8
 ACROSS_PHASES = -100.0  # the log-odds of a join that only a count can force
 DETAIL_RANGE = 2.0  # the threshold of the cut at `detail=1`
 _POINTS = 5000  # that the first classes are found on
@@ -38,7 +40,14 @@ Judge = Callable[[gates.Evidence], Floats]
 
 
 class Scene:
-    """A sample, ready for its classes to be found."""
+    """A sample, ready for its classes to be found. Its arrays are `(y, x, ...)` over one sheet.
+
+    Attributes:
+        core: The weight of each cell, cut down near another phase.
+        points, slow: Its features in the slow space, and the leading ones of those.
+        steady: How flat those are around it, from 0 to 1.
+        say: How much it counts when discriminants are learnt.
+    """
 
     def __init__(self, sample: Sequence[Window], controls: Controls, asked: int = 1):
         self.controls = controls

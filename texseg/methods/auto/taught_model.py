@@ -1,21 +1,19 @@
 """The model that marks have taught, and how it labels a window."""
 
 from dataclasses import dataclass
-from math import hypot
-from typing import ClassVar
 
 import numpy as np
 
 from texseg.arrays import Array, Floats, Integers
 from texseg.methods.auto import network
-from texseg.methods.auto.front_end import Encoding
+from texseg.methods.auto.front_end import Encoding, FrontEndModel
 from texseg.methods.auto.grid import Box
 from texseg.methods.auto.novelty import Norms
 from texseg.methods.auto.pixels import choose_by_block, finished_maps
 from texseg.methods.auto.smoothing import along_edges, probabilities_of
 from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd
 from texseg.methods.auto.taught_features import NEAR, PIXEL_REACH, Contexts, pixel_features
-from texseg.methods.base import MethodModel, Window
+from texseg.methods.base import Window
 from texseg.models.grid import block_means, enlarge_smoothly
 
 _MARGIN = 32  # pixels: the filters' reach, and where the smoothing has faded
@@ -73,28 +71,17 @@ class Scorer:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TaughtModel(MethodModel):
-    """`features` is the name and version of the front end."""
+class TaughtModel(FrontEndModel):
+    """A scorer on the subbands' features, and the norms of its classes."""
 
-    method: ClassVar[str] = "auto"
-    features: str
     front_end: SubbandFrontEnd
     scorer: Scorer
     norms: Norms
 
-    def __post_init__(self) -> None:
-        self.front_end.check(self.features)
-
-    @property
-    def alignment(self) -> int:
-        return self.front_end.alignment
-
     @property
     def halo(self) -> int:
-        """The reaches of the stages add in quadrature, as those of Gaussians do."""
         contexts = self.front_end.cell * self.scorer.contexts.reach
-        reach = hypot(self.front_end.reach(NEAR), contexts, _MARGIN + PIXEL_REACH)
-        return -int(-reach // self.alignment) * self.alignment
+        return self.halo_for(self.front_end.reach(NEAR), contexts, _MARGIN + PIXEL_REACH)
 
     def label(self, window: Window) -> dict[str, Array]:
         encoding = self.front_end.encode(window)

@@ -1,8 +1,8 @@
 """The tree of classes that every way of finding builds, and the one way to cut it.
 
 A way gives its finest classes, and says how likely each two are to be one. Rounds of joins lead
-from there towards a single class. The tree depends on neither the count nor the detail that was
-asked for, so maps with nearly the same count are nearly the same.
+from there towards a single class. The count and the detail that were asked for only say where to
+cut it, so maps with nearly the same count are nearly the same.
 """
 
 from collections.abc import Iterable, Iterator

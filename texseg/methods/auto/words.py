@@ -53,11 +53,14 @@ class WordEncoding(Encoding):
 
 @dataclass(frozen=True, eq=False)
 class WordFrontEnd(FrontEnd):
-    """Attributes:
-    noise: Colours that differ by more than this are not averaged.
-    colours, grains: `(word, d)`, the centres that define the words.
-    phase_colours: `(phase, channel)`, the mean of each phase.
-    unrest: The variance of the features within a typical window.
+    """All that turns pixels into phases and words. `fit_words` learns it from a sample.
+
+    Attributes:
+        invariant: Whether a grain is described by its strength alone, and not its direction.
+        noise: Colours that differ by more than this are not averaged.
+        phase_colours: `(phase, channel)`, the mean of each phase.
+        colours, grains: `(word, d)`, the centres that define the words.
+        unrest: The variance of the features within a typical window.
     """
 
     name: ClassVar[str] = "words"
