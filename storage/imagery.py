@@ -62,12 +62,14 @@ class Imagery:
     @classmethod
     def of(cls, info: ImageInfo, sample: Sequence[Window]) -> Self:
         probes = _probes(sample)
-        if (others := probes[:, ~_has_code(probes)]).size < probes.size and others.size:
+        others = probes[:, ~_is_code(probes).any(axis=0)]
+        if 0 < others.size < probes.size:
             draft = cls(info.bands, encoding_of(info), value_range(others), 0, None)
             sample = [draft.without_fill(window)[0] for window in sample]
+            probes = _probes(sample)
         each = (_probes([window]) for window in sample)
         peaks = [float(abs(values).max()) for values in each if values.size and np.ptp(values)]
-        values = value_range(_probes(sample))
+        values = value_range(probes)
         faintest = min(peaks, default=max(-values[0], values[1]))
         return cls(info.bands, encoding_of(info), values, faintest, pixel_size_of(info))
 
@@ -161,10 +163,6 @@ def length_text(metres: float, space: str = " ") -> str:
 
 def _is_code(values: Array) -> Mask:
     return np.isin(values, _FILL_CODES) | (np.abs(values) >= _FILL_MAGNITUDE)
-
-
-def _has_code(probes: Floats) -> Mask:
-    return np.asarray(_is_code(probes).any(axis=0))
 
 
 def _probes(sample: Sequence[Window]) -> Floats:

@@ -225,8 +225,9 @@ def _label(
     tally = Tally()
     for tile in tiles:
         with timings.of("label"):
-            maps, own = label_tile(source, model, tile)
-        tally += own
+            maps, fills = label_tile(source, model, tile)
+        with timings.of("measure"):
+            tally += Tally.of(maps, fills)
         with timings.of("write"), activity("I/O"):
             layout.group.write_maps(tile.region(), maps)
         if tree is not None:

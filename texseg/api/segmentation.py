@@ -158,8 +158,8 @@ def _label(source: Source, model: Model, grid: Grid) -> tuple[dict[str, Any], Ta
     }
     tally = Tally()
     for tile in grid.tiles():
-        maps, own = label_tile(source, model, tile)
-        tally += own
+        maps, fills = label_tile(source, model, tile)
+        tally += Tally.of(maps, fills)
         for name, values in maps.items():
             whole[name][tile.region()] = values
     return whole, tally

@@ -12,7 +12,7 @@ from texseg.methods.auto.channels import fit_channels
 from texseg.methods.auto.classifier import Classifier, cell_labels
 from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.finding import Finding
-from texseg.methods.auto.grid import label_sizes, renumber
+from texseg.methods.auto.grid import label_sizes, relabelled, renumber
 from texseg.methods.auto.novelty import fit_norms
 from texseg.methods.auto.refine import codeword_tables, contested, refine
 from texseg.methods.auto.sheet import Sheet
@@ -53,8 +53,8 @@ class Settled:
         layers = [(weights[:, kept], biases[kept])]
         owners = renumber(ranks[classifier.owners[kept]])
         classifier = Classifier(classifier.sigmas, layers, owners, classifier.trust[kept])
-        labels = np.append(ranks, -1)[labels] if kept.all() else _labels(found, classifier)
-        return cls(sheet, found, classifier, labels.astype(np.int32))
+        labels = relabelled(labels, ranks) if kept.all() else _labels(found, classifier)
+        return cls(sheet, found, classifier, labels)
 
     @property
     def count(self) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, hypot, sqrt
+from math import sqrt
 from typing import ClassVar
 
 import numpy as np
@@ -73,13 +73,10 @@ class CellModel(MethodModel):
 
     @property
     def halo(self) -> int:
-        """Each stage spreads a pixel's influence much as a Gaussian does, so their reaches add in
-        quadrature. Beyond that, what is left can only tip a tie."""
         cell = self.controls.cell
         sweeps = radius(POTTS_SIGMA * self.controls.stretch) * sqrt(SWEEPS)
         pixels = refine.MARGIN * refine.site_size(cell) + refine.PRIOR_CELLS * cell
-        reach = hypot(self.front_end.reach(max(self.sigmas)), 2 * cell * sweeps, pixels)
-        return ceil(reach / self.alignment) * self.alignment
+        return self.front_end.halo(max(self.sigmas), 2 * cell * sweeps, pixels)
 
     def label(self, window: Window) -> dict[str, Array]:
         encoding = self._encoding(window)

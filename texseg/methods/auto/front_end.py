@@ -95,6 +95,14 @@ class FrontEnd(ABC):
             gains[self.groups[name]] = gain
         return gains
 
+    def halo(self, sigma: float, *later: float) -> int:
+        """The halo of a model that smooths by `sigma`, and whose `later` stages reach so far.
+
+        Each stage spreads a pixel's influence much as a Gaussian does, so their reaches add in
+        quadrature. Beyond that, what is left can only tip a tie.
+        """
+        return ceil(hypot(self.reach(sigma), *later) / self.alignment) * self.alignment
+
     @classmethod
     def identity(cls) -> str:
         return f"{cls.name} {cls.version}"
@@ -123,10 +131,6 @@ class FrontEndModel(MethodModel):
     @property
     def alignment(self) -> int:
         return self.front_end.alignment
-
-    def halo_for(self, *reaches: float) -> int:
-        """The reaches of stages add in quadrature, as those of Gaussians do."""
-        return ceil(hypot(*reaches) / self.alignment) * self.alignment
 
 
 def padded(planes: Floats, valid: Mask, alignment: int) -> tuple[Floats, Mask]:

@@ -105,10 +105,18 @@ def nearby_scatter(changes: Floats, weight: Floats) -> Floats:
     return np.asarray(changes.T @ changes / max(2 * trust.sum(), 1))
 
 
-def with_ridge(covariance: Floats) -> Floats:
+def with_ridge(covariance: Floats, share: float = RIDGE, floor: float = 1e-4) -> Floats:
+    """Add `share` of the mean variance to each variance."""
     size = len(covariance)
     # The floor keeps rounding noise in a flat image from being taken for signal.
-    return np.asarray(covariance + (RIDGE * np.trace(covariance) / size + 1e-4) * np.eye(size))
+    return np.asarray(covariance + (share * np.trace(covariance) / size + floor) * np.eye(size))
+
+
+def grown(box: Box, by: int, shape: tuple[int, ...]) -> Box:
+    """The box with a margin, as far as `shape` allows."""
+    return tuple(
+        slice(max(s.start - by, 0), min(s.stop + by, n)) for s, n in zip(box, shape, strict=True)
+    )
 
 
 def label_sizes(labels: Integers, weight: Floats, count: int) -> Floats:
@@ -158,6 +166,11 @@ def core_weight(labels: Integers, weight: Floats) -> Floats:
     core = weight.copy()
     core.ravel()[np.concatenate(border_links(labels))] *= RIM_WEIGHT
     return core
+
+
+def relabelled(labels: Integers, numbers: Integers) -> Integers:
+    """Label `k` becomes `numbers[k]`, and -1 stays."""
+    return np.append(numbers, -1).astype(np.int32)[labels]
 
 
 def renumber(labels: Integers) -> Integers:

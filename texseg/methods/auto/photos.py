@@ -11,7 +11,14 @@ import numpy as np
 
 from texseg.arrays import Floats, Integers
 from texseg.methods.auto.finding import Finding
-from texseg.methods.auto.grid import border_links, border_sums, label_moments, label_sizes, renumber
+from texseg.methods.auto.grid import (
+    border_links,
+    border_sums,
+    label_moments,
+    label_sizes,
+    relabelled,
+    renumber,
+)
 from texseg.methods.auto.refine import code_counts, contested
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.subband_features import FINE, SCALES
@@ -122,9 +129,7 @@ def find_in_photo(sheet: Sheet, limits: tuple[int, int]) -> Finding:
     found = cut(levels, limits, DETAIL_RANGE * sheet.controls.detail - own)
     curve = [(count, odds + own) for count, odds in found.curve[-40:]]
     owners, sigmas = found.owners[found.level.owners], [FINE, CONTEXT]
-    owners = _without_fringes(sheet, np.append(owners, -1).astype(np.int32)[pieces], limits[0])[
-        owners
-    ]
+    owners = _without_fringes(sheet, relabelled(pieces, owners), limits[0])[owners]
     trust = np.ones(len(owners))
     return Finding.of_prototypes(sheet.grid(sigmas), sigmas, pieces, owners, trust, curve)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from texseg.arrays import Array, Floats, Integers, Labels
 from texseg.compiled import kernel
-from texseg.methods.auto.grid import Box
+from texseg.methods.auto.grid import Box, grown
 from texseg.methods.auto.smoothing import local_mean
 from texseg.methods.base import Window
 from texseg.methods.maps import pixel_maps
@@ -29,10 +29,7 @@ def choose_by_block(
     labels, certainty = np.empty(shape, np.uint8), np.empty(shape, np.float32)
     count = int(owners.max()) + 1
     for corner in product(*(range(0, size, BLOCK) for size in shape)):
-        box = tuple(
-            slice(max(at - margin, 0), min(at + BLOCK + margin, size))
-            for at, size in zip(corner, shape, strict=True)
-        )
+        box = grown(tuple(slice(at, at + BLOCK) for at in corner), margin, shape)
         top, left = (at - span.start for at, span in zip(corner, box, strict=True))
         belief = beliefs(box)[:, top : top + BLOCK, left : left + BLOCK]
         classes = owners

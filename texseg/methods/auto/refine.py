@@ -12,7 +12,7 @@ from scipy.ndimage import find_objects, maximum_filter
 from texseg.arrays import Floats, Integers, Labels, Mask
 from texseg.compiled import kernel
 from texseg.methods.auto.front_end import Encoding
-from texseg.methods.auto.grid import Box, border_links
+from texseg.methods.auto.grid import Box, border_links, grown
 from texseg.methods.auto.pixels import choose
 from texseg.methods.auto.smoothing import local_mean, mean_field
 from texseg.methods.auto.subband_features import SubbandFrontEnd
@@ -60,8 +60,8 @@ def refine(encoding: Encoding, cells: Integers, tables: Floats, cell: int) -> tu
     site = site_size(cell)
     ratio = cell // site
     for core in _border_blocks(cells, BLOCK // ratio):
-        block = _grow(core, MARGIN // ratio, cells.shape)
-        around = _grow(block, PRIOR_CELLS, cells.shape)
+        block = grown(core, MARGIN // ratio, cells.shape)
+        around = grown(block, PRIOR_CELLS, cells.shape)
         present = np.flatnonzero(np.bincount(cells[around].ravel() + 1)[1:])
         members = (cells[around] == present[:, None, None]).astype(np.float32)
         prior = _resample(members, around, block, 1, ratio, PRIOR_SIGMA, PRIOR_CELLS)
@@ -86,12 +86,6 @@ def _border_blocks(cells: Integers, side: int) -> Iterator[Box]:
     rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
     squares = 1 + rows // side * (cells.shape[1] // side + 1) + columns // side
     return filter(None, find_objects(squares * contested(cells)))
-
-
-def _grow(box: Box, by: int, shape: tuple[int, ...]) -> Box:
-    return tuple(
-        slice(max(s.start - by, 0), min(s.stop + by, n)) for s, n in zip(box, shape, strict=True)
-    )
 
 
 def _site_beliefs(

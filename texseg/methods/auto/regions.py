@@ -23,6 +23,7 @@ from texseg.methods.auto.grid import (
     discriminant,
     label_sizes,
     nearby_scatter,
+    relabelled,
     renumber,
     with_ridge,
 )
@@ -86,7 +87,7 @@ class RegionLevel:
         return Verdicts.ranked(pairs, odds, min(PACE * best, best / PACE, LIKELY), most, CERTAIN)
 
     def joined(self, owners: Integers) -> Self:
-        labels: Integers = np.append(owners, -1).astype(np.int32)[self.labels]
+        labels = relabelled(self.labels, owners)
         labels = _self_train(self.grid, labels, 1) if self.retrain else labels
         return replace(self, labels=labels, distant=self._judged[2])
 
@@ -125,7 +126,7 @@ def merge_regions(
 
     def merged(first: RegionLevel, fewest: int) -> Integers:
         found = cut(climb(first), (fewest, first.count + fewest), max(threshold, 0))
-        return np.append(found.owners, -1).astype(np.int32)[found.level.labels]
+        return relabelled(found.level.labels, found.owners)
 
     labels: Integers = np.full(grid.weight.shape, -1, np.int32)
     fewest = -(-limits[0] // len(pieces))

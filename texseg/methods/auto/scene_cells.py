@@ -11,7 +11,7 @@ from scipy import linalg
 
 from texseg.arrays import Floats, Integers, Labels
 from texseg.methods.auto.classifier import OUTLIER, POTTS_SIGMA, soften
-from texseg.methods.auto.grid import nearby_scatter
+from texseg.methods.auto.grid import nearby_scatter, with_ridge
 from texseg.methods.auto.smoothing import likeliest, mean_field
 
 LAG = 3  # cells this far apart share a class, but few pixels
@@ -82,7 +82,7 @@ def fit_slow_space(
         changes.append((features[p] - features[q])[both > 0] * scales)
         trusts.append(both[both > 0])
     within = nearby_scatter(np.concatenate(changes), np.concatenate(trusts))
-    within += (RIDGE * np.trace(within) / len(within) + 1e-4) * np.eye(len(within))
+    within = with_ridge(within, RIDGE).astype(within.dtype)
     ratios, axes = linalg.eigh(total, within, check_finite=False)
     axes = np.asarray(axes[:, ::-1][:, :DIMENSIONS] * scales[:, None], np.float32)
     gains = np.sqrt(1 - 1 / np.maximum(ratios[::-1][:LEADING], 1.01)).astype(np.float32)

@@ -57,9 +57,7 @@ class SceneModel(FrontEndModel):
     def halo(self) -> int:
         sweeps = 2 * radius(POTTS_SIGMA * self.controls.stretch) * sqrt(scene_cells.SWEEPS)
         cells = hypot(sweeps, radius(PRIOR_SIGMA), Norms.REACH)
-        return self.halo_for(
-            self.front_end.reach(self.sigma), self.controls.cell * cells, self._margin
-        )
+        return self.front_end.halo(self.sigma, self.controls.cell * cells, self._margin)
 
     def label(self, window: Window) -> dict[str, Array]:
         tables, maps = window.memo.pop(self.method, (None, None))

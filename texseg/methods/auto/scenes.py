@@ -16,7 +16,7 @@ from texseg.arrays import Floats, Integers, Labels
 from texseg.clustering.kmeans import divisive_centres, nearest_centre
 from texseg.methods.auto import gates
 from texseg.methods.auto.controls import Controls
-from texseg.methods.auto.grid import label_moments
+from texseg.methods.auto.grid import label_moments, relabelled, with_ridge
 from texseg.methods.auto.scene_cells import Prototypes, fit_slow_space
 from texseg.methods.auto.scene_evidence import Cells, pair_evidence
 from texseg.methods.auto.sheet import Sheet
@@ -143,7 +143,7 @@ class SceneLevel:
         """Fit discriminants to `labels`, and keep those that then win some ground."""
         sizes, means, _ = label_moments(scene.points, labels, scene.say, len(phases))
         within = (scene.scatter - (means.T * sizes.astype(float)) @ means) / (sizes.sum() + 1e-9)
-        within += (RIDGE * np.trace(within) / len(within) + 1e-3) * np.eye(len(within))
+        within = with_ridge(within, RIDGE, 1e-3)
         slopes = (SHARPNESS * np.linalg.solve(within, means.T).T).astype(np.float32)
         offsets = prior * np.log(sizes + 1e-6) - 0.5 * (slopes * means).sum(axis=1)
         fitted = Prototypes(slopes, offsets.astype(np.float32), phases)
@@ -154,9 +154,8 @@ class SceneLevel:
         kept = np.bincount(labels.ravel() + 1, minlength=len(phases) + 1)[1:] > 0
         for phase in np.setdiff1d(phases, phases[kept]):
             kept[np.argmax(phases == phase)] = True
-        numbers = np.append(np.cumsum(kept) - 1, -1).astype(np.int32)
         fitted = Prototypes(slopes[kept], fitted.offsets[kept], phases[kept])
-        return cls(scene, judge, fitted, numbers[labels], prior)
+        return cls(scene, judge, fitted, relabelled(labels, np.cumsum(kept) - 1), prior)
 
     @property
     def count(self) -> int:
@@ -183,5 +182,5 @@ class SceneLevel:
     def joined(self, owners: Integers) -> Self:
         phases = np.empty(owners.max() + 1, int)
         phases[owners] = self.prototypes.phases
-        labels = np.append(owners, -1).astype(np.int32)[self.labels]
+        labels = relabelled(self.labels, owners)
         return self.learnt(self.scene, self.judge, labels, phases, self.prior)

@@ -81,7 +81,7 @@ class TaughtModel(FrontEndModel):
     @property
     def halo(self) -> int:
         contexts = self.front_end.cell * self.scorer.contexts.reach
-        return self.halo_for(self.front_end.reach(NEAR), contexts, _MARGIN + PIXEL_REACH)
+        return self.front_end.halo(NEAR, contexts, _MARGIN + PIXEL_REACH)
 
     def label(self, window: Window) -> dict[str, Array]:
         encoding = self.front_end.encode(window)
