@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from training_mosaics import Studio, random_layout, read_textures
 
 from texseg import methods
+from texseg.geometry import Window
 from texseg.methods.auto import (
     cell_model,
     classifier,
@@ -31,7 +32,6 @@ from texseg.methods.auto import (
     regions,
     subband_features,
 )
-from texseg.methods.base import Window
 from texseg.methods.hmt.blocks import decompose, gather_blocks
 from texseg.methods.hmt.likelihoods import tree_likelihoods
 from texseg.metrics import evaluate

@@ -17,14 +17,15 @@ from threadpoolctl import threadpool_limits
 
 from texseg import methods
 from texseg.arrays import Array
-from texseg.methods.base import MethodModel, Window
+from texseg.geometry import Tile, Window
+from texseg.methods.base import MethodModel
 from texseg.methods.sampling import sample_image
 from texseg.metrics import evaluate
 from texseg.settings import MethodSettings
 from texseg.storage.readers import ImageInfo, Location, open_source
 from texseg.storage.readers.finding import Finder
 from texseg.storage.readers.truth import TruthFolder, open_truth
-from texseg.tasks.tiling import Grid, Tile
+from texseg.tasks.tiling import Grid
 
 DECIMALS = {"CO": 1, "CS": 1, "count": 0, "ARI": 1, "covering": 3, "PRI": 3, "VI": 2}
 BOUNDARY_DECIMALS = {"F": 3, "FOM": 3}

@@ -16,12 +16,12 @@ from skimage.segmentation import find_boundaries
 
 import texseg
 from texseg import methods
+from texseg.geometry import Window
 from texseg.methods.auto import regions
 from texseg.methods.auto.cell_fitting import SubbandSheet
 from texseg.methods.auto.classifier import cell_labels
 from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.subband_features import FINE
-from texseg.methods.base import Window
 from texseg.models.grid import enlarge
 from texseg.settings import MethodSettings
 from texseg.storage.demo import write_demo_archive

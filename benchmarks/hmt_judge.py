@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from texseg import mosaics
 from texseg.arrays import Array
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.methods.hmt import classes, judge
 from texseg.methods.hmt.blocks import decompose, gather_blocks
 from texseg.models.components import fit_components

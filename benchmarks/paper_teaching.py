@@ -13,7 +13,7 @@ from hmt_judge import even_textures
 
 from texseg import methods, mosaics
 from texseg.arrays import Array
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.settings import MethodSettings
 
 MOSAICS = 80

@@ -18,7 +18,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import texseg
-from texseg.methods.base import Window
+from texseg.geometry import Window
 
 
 def large(folder: Path, sizes: list[int], options: list[object]) -> None:
@@ -75,8 +75,9 @@ def fit(folder: Path, sizes: list[int], options: list[object], side: int) -> Non
 def scheduler(counts: list[int]) -> None:
     """The CPU that a task costs the driver and the scheduler, which share a process here."""
     from texseg.settings import ClusterSettings
-    from texseg.tasks.cluster.engine import Call, Engine
+    from texseg.tasks.cluster.engine import Engine
     from texseg.tasks.cluster.places import open_cluster
+    from texseg.tasks.scripts import Call
 
     with open_cluster(ClusterSettings(workers=2)) as cluster:
         for count in counts:

@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from training_mosaics import Studio, random_layout, read_textures, window_layouts
 
+from texseg.geometry import Window
 from texseg.limits import MAX_CLASSES
 from texseg.methods.auto import network
 from texseg.methods.auto.cell_fitting import SubbandSheet
@@ -20,7 +21,6 @@ from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.evidence import as_table, column_names
 from texseg.methods.auto.regions import merge_regions
 from texseg.methods.auto.subband_features import FINE
-from texseg.methods.base import Window
 from texseg.mosaics import smooth_noise
 
 PROCEDURAL = 240  # textures

@@ -4,7 +4,7 @@ import numpy as np
 from real import middle, read_pair
 from skimage.transform import downscale_local_mean
 
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.methods.sampling import SPOT
 
 

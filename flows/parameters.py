@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from texseg.places import Place
 from texseg.settings import RunSettings
 from texseg.storage.readers import Location
-from texseg.tasks.planning.inheritance import PLACES
 
 SECRETS = "TEXSEG_SECRETS"  # the variable in which `serve` hands them to its runs
 
@@ -19,14 +19,14 @@ def hide(
 
     Settings that were not given stay out, so that the run inherits them from the store.
     """
-    secrets = {}
+    secrets: dict[str, str] = {}
 
     def public(name: str, text: str) -> str:
         if name == "cluster_option":  # any of them may be a token
             shown = f"{text.partition('=')[0]}=***"
         else:
-            location = Location.parse(text)
-            shown, text = location.uri, location.uri if location.is_local else text
+            place = Place.of(text)
+            shown, text = Location.parse(place).identity, place.with_credentials()
         if shown != text:
             secrets[shown] = text
         return shown
@@ -39,7 +39,12 @@ def reveal(
 ) -> tuple[list[str], str, RunSettings]:
     """Undo `hide`, in a run that `serve` has started."""
     secrets = json.loads(os.environ.get(SECRETS, "{}"))
-    real = _converted(inputs, store, settings, lambda _, text: secrets.get(text, text))
+
+    def secret(name: str, text: str) -> str:
+        shown = text.with_credentials() if isinstance(text, Place) else text
+        return str(secrets.get(shown, shown))
+
+    real = _converted(inputs, store, settings, secret)
     return real["inputs"], real["store"], RunSettings(**real["settings"])
 
 
@@ -47,7 +52,7 @@ def _converted(
     inputs: Sequence[str], store: str, settings: RunSettings, convert: Callable[[str, str], str]
 ) -> dict[str, Any]:
     values = settings.model_dump(mode="json", exclude_unset=True)
-    values |= {name: convert(name, values[name]) for name in PLACES if values.get(name)}
+    values |= {name: convert(name, value) for name, value in settings if isinstance(value, Place)}
     if options := settings.cluster_option:
         values["cluster_option"] = [convert("cluster_option", each) for each in options]
     places = [convert("inputs", each) for each in inputs]

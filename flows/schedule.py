@@ -31,7 +31,7 @@ from texseg.storage.store.journal import is_store
 from texseg.storage.store.prometheus import served
 from texseg.storage.store.status import read_status
 from texseg.tasks.job import digest
-from texseg.tasks.planning.plan import NoImages, make_plan
+from texseg.tasks.planning.plan import EmptiedInput, NoImages, make_plan
 from texseg.tasks.progress import Watcher
 
 _METRICS_PORT = 9464
@@ -66,7 +66,9 @@ def serve_archive(
     try:
         make_plan(inputs, store, settings.model_copy(update={"dry_run": True}), Watcher())
     except NoImages as error:
-        say(f"Note: {error}. Runs will fail until there are some.")
+        say(f"Note: {error}. Runs will have nothing to do until there are some.")
+    except EmptiedInput as error:
+        say(f"Note: {error}. Runs will fail until then.")
     parameters, secrets = hide(inputs, store, settings)
     os.environ[SECRETS] = json.dumps(secrets)
     bucket = Bucket.at(store)

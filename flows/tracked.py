@@ -15,7 +15,7 @@ from prefect.settings import (
     get_current_settings,
     temporary_settings,
 )
-from prefect.states import Cancelled, Failed
+from prefect.states import Cancelled, Completed, Failed
 from prefect.utilities.annotations import quote
 from pydantic import ConfigDict
 
@@ -26,6 +26,7 @@ from texseg.flows.parameters import hide, reveal
 from texseg.flows.server import STARTUP_SECONDS
 from texseg.settings import RunSettings
 from texseg.storage.readers import Location
+from texseg.tasks.planning.plan import NoImages
 from texseg.tasks.progress import Summary, Watcher
 
 # A caller in this process passes its run here, since Prefect records a flow's parameters and
@@ -105,7 +106,8 @@ def segment_flow(inputs: list[str], store: str, settings: Settings) -> Summary |
         caller = _caller.get()
         summary = caller() if caller else _run(*reveal(inputs, store, settings), Watcher())
     except TexsegError as error:
-        return _ended_by(error)
+        is_waiting = isinstance(error, NoImages) and not caller  # a schedule may start early
+        return Completed(message=str(error)) if is_waiting else _ended_by(error)
     if summary.failed:
         return Failed(message=f"{len(summary.failed)} of the images failed")
     return summary

@@ -10,7 +10,7 @@ import numpy as np
 
 from texseg.arrays import Array, Floats, Mask
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.stored import RGB
 from texseg.transforms.intensity import probe_pixels, value_range

@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
+from pydantic import ValidationError
 
 from texseg import methods
 from texseg.arrays import Array
@@ -24,6 +25,10 @@ from texseg.storage.store.bucket import Bucket
 FORMAT = 2
 PATCH = 64  # the side of a sample patch
 MAX_BYTES = 2**28  # hundreds of times a real model
+
+
+class DamagedModel(TexsegError):
+    """The bytes are not those of a model."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +108,7 @@ class Model:
         location = Location.parse(path)
         parent = Bucket(location.parent)
         parent.make_folder()
-        parent.put(location.name, self.to_bytes())
+        parent.put_durably(location.name, self.to_bytes())
 
     @cached_property
     def id(self) -> str:
@@ -121,24 +126,29 @@ class Model:
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
         """The inverse of `to_bytes`. An error calls the model `name`."""
+        damaged = DamagedModel(
+            f"{name} is damaged or is not a texseg model; copy it again, or fit a new one"
+        )
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as archive:
                 if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-                    raise ValueError
+                    raise ValueError(f"it unpacks to over {MAX_BYTES:,} bytes")
                 arrays = dict(archive)
             plain = json.loads(arrays.pop("texseg.json").tobytes())
-            if (version := plain["format"]) <= FORMAT:
-                return cls._from_plain(plain, arrays)
+            version = int(plain["format"])
+        except Exception as error:  # a damaged zip file can raise almost anything
+            raise damaged from error
+        if version > FORMAT:
+            raise TexsegError(
+                f"{name} is a model of format {version}, but this texseg reads up to format "
+                f"{FORMAT}; install a newer texseg"
+            )
+        try:
+            return cls._from_plain(plain, arrays)
+        except (DamagedModel, KeyError, ValidationError) as error:  # a part is missing or unfit
+            raise damaged from error
         except TexsegError as error:
             raise TexsegError(f"{name}: {error}") from None
-        except Exception:  # a damaged zip file can raise almost anything
-            raise TexsegError(
-                f"{name} is damaged or is not a texseg model; copy it again, or fit a new one"
-            ) from None
-        raise TexsegError(
-            f"{name} is a model of format {version}, but this texseg reads up to format {FORMAT}; "
-            "install a newer texseg"
-        )
 
     def _arrays(self) -> dict[str, Array]:
         values, arrays = self.learnt.to_plain()
@@ -164,7 +174,7 @@ class Model:
         own = {name.removeprefix("learnt."): array for name, array in arrays.items()}
         learnt = methods.from_plain(settings.method, plain["learnt"], own)
         if learnt.n_classes != len(legend.numbers):
-            raise ValueError("the legend does not match the classes")
+            raise DamagedModel("the legend does not match the classes")
         fields = plain["imagery"]
         imagery = Imagery(**fields | {name: tuple(fields[name]) for name in ("bands", "values")})
         return cls(learnt, legend, settings, imagery, *samples, plain["format"])

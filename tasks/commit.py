@@ -3,67 +3,93 @@
 import time
 from datetime import UTC, datetime
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from texseg import __version__
 from texseg.errors import TexsegError
 from texseg.settings import ImageSettings, RunSettings
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, ImageInfo
+from texseg.storage.readers.content import content_digest
 from texseg.storage.readers.finding import has_changed
-from texseg.storage.store.arrays import ChunkedArray, read_group, write_group
+from texseg.storage.store.arrays import ChunkedArray, write_group
 from texseg.storage.store.bucket import Bucket, StoreError
-from texseg.storage.store.schema import ResultGroup
-from texseg.tasks.job import Job, RunContext, truth_version
-from texseg.tasks.measure import Tally, Timings, describe
+from texseg.storage.store.journal import Record
+from texseg.storage.store.schema import MAPS, PIXELS
+from texseg.storage.store.verify import read_result
+from texseg.tasks.image.extras import extras_for
+from texseg.tasks.image.steps import Labelled
+from texseg.tasks.image.stored import InStore
+from texseg.tasks.job import Job, RunContext, truth_version, whereabouts
+from texseg.tasks.measure import describe
 from texseg.tasks.notes import remarks
 from texseg.tasks.planning.inheritance import remembered
 from texseg.tasks.sources import series_in
 
 SETTLE_SECONDS = 1.5  # a file changed more lately than this is watched for the rest of the time
-
-Result = dict[str, Any]  # new values for a record's fields, and the file's `series_count`
+_SCORING = {"truth", "ignore"}
 
 
 class StillBeingWritten(TexsegError):
     """The file changed while it was being processed."""
 
+    kind = "unsettled"
 
-def seal(
-    run: RunContext, job: Job, group: ResultGroup, model: Model, tally: Tally, timings: Timings
-) -> Result:
-    """Finish a group whose arrays are all written. It counts once the driver commits the result."""
-    info = group.info
-    attrs = {
-        **provenance(job.file, job.series, run.settings, model),
-        "name": job.name,
-        "model": run.model,
-        **describe(model, tally),
-        "bands": info.bands,
-        "info": info.to_json(),
-        "timings": timings,
-    }
+
+class Sealed(NamedTuple):
+    """A finished result, and how many images its file holds if it is the first of them."""
+
+    record: Record
+    series_count: int = 1
+
+
+def seal(run: RunContext, job: Job, output: InStore, labelled: Labelled) -> Sealed:
+    """Finish a group whose arrays are all written. It counts once the driver commits the record."""
+    group, model, timings = output.group, labelled.model(), labelled.timings
+    info, extras = group.info, extras_for(run.settings)
+    coordinates = {name: axis for extra in extras for name, axis in extra.coordinates.items()}
     with timings.of("measure"):
+        attrs = {
+            **provenance(job.file, job.series, run.settings, model),
+            "name": job.name,
+            "size": job.file.size,
+            "content": content_digest(job.file),
+            "model": run.model,
+            "run": run.attrs,
+            **describe(model, labelled.tally),
+            "bands": info.bands,
+            "info": info.to_json(),
+            "arrays": [*MAPS, *output.lengths, *PIXELS * (output.copy == group.path)],
+            "timings": timings,
+        }
         attrs |= scores_and_notes(attrs, group.array("labels"), job.truth, run.settings)
     if not _has_settled(job.file):
         raise StillBeingWritten(f"{job.file.uri} is still being written")
-    if run.settings.keep:
-        from texseg.tasks.features import COORDINATES
-    group.finish(attrs, COORDINATES if run.settings.keep else {})
-    return summary_of(attrs) | {
-        "series_count": series_in(job.file) if job.series == 0 else 1,
-        "group": group.path,
-        "fingerprint": job.file.fingerprint,
-        "size": job.file.size,
-        "recipe": run.recipe,
-        "truth": truth_version(job.truth, run.settings),
-        "height": info.height,
-        "width": info.width,
-        "planes": prod(info.plane_shape),
-        "bands": len(info.bands),
-        "seconds": round(sum(timings.values()), 3),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-    }
+    attrs["finished"] = datetime.now(UTC).isoformat(timespec="seconds")
+    group.finish(attrs, coordinates)
+    return Sealed(record_of(group.path, attrs, info), series_in(job.file) if job.series == 0 else 1)
+
+
+def record_of(group: str, attrs: dict[str, Any], info: ImageInfo) -> Record:
+    """The record of the result at `group`. What format 1 did not keep there is None."""
+    record = Record(
+        attrs["name"],
+        attrs["source"],
+        attrs["series"],
+        fingerprint=attrs["fingerprint"],
+        size=attrs.get("size"),
+        content=attrs.get("content"),
+        finished=attrs.get("finished"),
+        status="done",
+        group=group,
+        recipe=attrs.get("run", {}).get("recipe"),
+        height=info.height,
+        width=info.width,
+        planes=prod(info.plane_shape),
+        bands=len(info.bands),
+        seconds=round(sum(attrs["timings"].values()), 3),
+    )
+    return with_figures(record, attrs)
 
 
 def provenance(
@@ -72,34 +98,37 @@ def provenance(
     """The attributes that say where a result came from."""
     return {
         "name": file.name,
-        "source": file.uri,
+        **whereabouts(file),
         "series": series,
-        "band_files": [[band, part.uri] for band, part in file.bands],
-        "fingerprint": file.fingerprint,
         "settings": remembered(settings) | {"method": model.method},
         "version": __version__,
     }
 
 
-def rescore(bucket: Bucket, group: str, truth: ImageFile | None, settings: RunSettings) -> Result:
-    """Score a stored result against other truth. Its labels stay as they are."""
-    attrs = read_group(bucket, group)
+def rescore(
+    bucket: Bucket, record: Record, truth: ImageFile | None, settings: RunSettings
+) -> Sealed:
+    """Score a stored result against other truth, or against none. Its labels stay as they are."""
+    group = str(record.group)
+    attrs, _ = read_result(bucket, group)
     attrs |= scores_and_notes(attrs, ChunkedArray.open(bucket, f"{group}/labels"), truth, settings)
-    attrs["settings"] = remembered(settings) | {"method": attrs["method"]}
-    write_group(bucket, group, attrs)
-    return summary_of(attrs) | {"truth": truth_version(truth, settings)}
+    others = {name: value for name, value in attrs["settings"].items() if name not in _SCORING}
+    attrs["settings"] = others | remembered(settings, _SCORING)
+    write_group(bucket, group, attrs, in_use=True)
+    return Sealed(with_figures(record, attrs).done())
 
 
-def summary_of(attrs: dict[str, Any]) -> Result:
-    """The fields of a record that repeat a group's attributes."""
-    return {
-        "model": attrs["model"],
-        "way": attrs.get("way"),
-        "classes": sum(entry["pixels"] > 0 for entry in attrs["classes"]),
-        "novelty": round(attrs["novelty"], 6),
-        "scores": attrs["scores"] or None,
-        "note": "; ".join(attrs["notes"]) or None,
-    }
+def with_figures(record: Record, attrs: dict[str, Any]) -> Record:
+    """`record` with the fields that change when a result is scored again or relabelled."""
+    return record._replace(
+        model=attrs["model"],
+        way=attrs.get("way"),
+        classes=sum(entry["pixels"] > 0 for entry in attrs["classes"]),
+        novelty=round(attrs["novelty"], 6),
+        truth=attrs.get("truth", record.truth),
+        scores=attrs["scores"] or None,
+        note="; ".join(attrs["notes"]) or None,
+    )
 
 
 def scores_and_notes(
@@ -119,7 +148,7 @@ def scores_and_notes(
             notes.append(f"not scored: {error}")
     elif settings.truth:
         notes.append("not scored: the truth folder has no map of its name")
-    return {"scores": scores, "notes": notes}
+    return {"scores": scores, "notes": notes, "truth": truth_version(truth, settings)}
 
 
 def _has_settled(file: ImageFile) -> bool:

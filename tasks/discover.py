@@ -20,10 +20,15 @@ Input = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Discovery:
-    """The files to process, with distinct names and URIs, and a count of the rest by reason."""
+    """The files to process, with distinct names and URIs, and a count of the rest by reason.
+
+    Attributes:
+        empty: The input folders that hold no image at all.
+    """
 
     files: list[ImageFile]
     skipped: dict[str, int]
+    empty: list[Location]
 
 
 def discover(
@@ -38,15 +43,19 @@ def discover(
     finder = Finder(avoid)
     skipped = finder.skipped
     found: dict[str, ImageFile] = {}
+    empty: list[Location] = []
     try:
-        for path in inputs:
-            for file in finder.find(Location.parse(path)):
-                found.setdefault(file.uri, file)
+        for place in map(Location.parse, inputs):
+            file = None
+            for file in finder.find(place):
+                if found.setdefault(file.uri, file).fingerprint != file.fingerprint:
+                    _refuse_namesakes(found[file.uri], file)
+            empty += [] if file else [place]
     except StorageFault as error:
         raise TexsegError(str(error)) from None
     files = []
     for file in found.values():
-        if is_sidecar(file.location.name) or file.location in avoid:
+        if is_sidecar(file.location.name) or file.uri in (place.identity for place in avoid):
             continue  # a shell's `*` names these too
         if is_chosen(file.name, settings.include, settings.exclude):
             files.append(file)
@@ -57,12 +66,17 @@ def discover(
         files = _join_bands(files, settings.band_pattern, skipped)
     if settings.mask:
         files = _with_masks(files, Location.parse(settings.mask))
-    return Discovery(_with_distinct_names(files), dict(+skipped))
+    return Discovery(_with_distinct_names(files), dict(+skipped), empty)
 
 
 def suffixed(name: str, uri: str) -> str:
     """The name of the source at `uri` when another source has `name`. The same in every run."""
     return f"{name}~{blake2b(os.fsencode(uri), digest_size=4).hexdigest()}"
+
+
+def own_name(file: ImageFile) -> str:
+    """A file's path below its input, without the suffix that sets it apart from a namesake."""
+    return file.name.removesuffix(suffixed("", file.uri))
 
 
 def is_chosen(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool:
@@ -78,6 +92,14 @@ def is_chosen(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool
         return any(text == each or fnmatchcase(text, each) for each in folded for text in texts)
 
     return (not include or matches(include)) and not matches(exclude)
+
+
+def _refuse_namesakes(first: ImageFile, second: ImageFile) -> None:
+    if first.location != second.location:
+        raise TexsegError(
+            f"two addresses of {first.location} differ only in their credentials, but give "
+            "different files; add a parameter that tells them apart, such as &id=2"
+        )
 
 
 def _without_members(files: list[ImageFile], skipped: Counter[str]) -> list[ImageFile]:
@@ -107,7 +129,7 @@ def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> 
     scenes: dict[str, list[tuple[str, ImageFile]]] = {}
     names = {}
     for file in files:
-        match = search(file.uri)
+        match = search(file.location.uri)
         if not match:
             skipped["no match for --band-pattern"] += 1
             continue

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
@@ -14,7 +15,7 @@ from texseg.storage.exports.paths import file_stems, plane_suffix, staged
 from texseg.storage.exports.result import Result
 from texseg.storage.readers import Location
 from texseg.storage.readers.finding import Finder
-from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.bucket import Bucket, Damaged, Missing
 from texseg.storage.store.journal import read_state
 from texseg.tasks.discover import Input, is_chosen
 from texseg.tasks.progress import Watcher
@@ -88,13 +89,18 @@ def export(
         result = Result.open(bucket, groups[name], finder)
         return _outputs(result, _FORMATS[format], root / stems[name])
 
+    def paths(name: str) -> list[Path]:
+        with suppress(Damaged):  # it fails alone, when its turn comes
+            return [path for path, _ in outputs(name)]
+        return []
+
     def each(action: Callable[[str], Iterable[T]]) -> Iterator[T]:
         watcher.start("export", len(groups))
         for name in groups:
             try:
                 yield from action(name)
-            except FileNotFoundError:
-                done.failed[name] = "its result is gone; if a run has replaced it, export it again"
+            except Missing as error:
+                done.failed[name] = f"{error}, or export it again if a run has just replaced it"
             except TexsegError as error:
                 done.failed[name] = str(error)
             watcher.advance(1)
@@ -105,7 +111,7 @@ def export(
             rows = each(lambda name: list(areas.area_rows(Result.open(bucket, groups[name]), name)))
             done.files.append(_write(root, root / _TABLE, partial(areas.write_csv, rows)))
         else:
-            _check_vacant([] if overwrite else (p for name in groups for p, _ in outputs(name)))
+            _check_vacant([] if overwrite else (path for name in groups for path in paths(name)))
             done.files += each(lambda name: (_write(root, *output) for output in outputs(name)))
     except OSError as error:
         raise TexsegError(f"cannot export to {root}: {error}") from None

@@ -9,9 +9,9 @@ import numpy as np
 from texseg import methods
 from texseg.arrays import Array
 from texseg.errors import TexsegError
+from texseg.geometry import Window
 from texseg.legend import Legend
 from texseg.methods import sampling
-from texseg.methods.base import Window
 from texseg.settings import MethodSettings, values_of
 from texseg.storage.exports.display import Stretch
 from texseg.storage.imagery import Imagery, is_rgb

@@ -1,29 +1,26 @@
-"""Copy an image's pixels into chunked arrays, from which any window is cheap to read."""
+"""The copy of an image's pixels in chunked arrays, from which any window is cheap to read."""
 
 from dataclasses import replace
 
-from texseg.activities import activity
-from texseg.methods.base import Window
-from texseg.storage.readers import Source
-from texseg.storage.readers.stored import Plane
-from texseg.storage.store.schema import ResultGroup
-from texseg.tasks.tiling import Tile
+from texseg.geometry import Block, Plane, Tile, Window
+from texseg.storage.readers import ImageInfo, Source
+from texseg.storage.store.schema import CHUNK, ResultGroup
+from texseg.tasks.tiling import Grid
 
 
-@activity("I/O")
-def copy_pixels(source: Source, target: ResultGroup, tile: Tile) -> None:
-    """Store a tile that covers whole chunks."""
-    window = source.read(*tile)
-    target.array("image").write(tile.region(slice(0, len(window.pixels))), window.pixels)
-    target.array("valid").write(tile.region(), window.valid)
+def ingest_parts(info: ImageInfo) -> range:
+    """A file that is cheap to read only from top to bottom is copied by one task."""
+    return range(1) if info.sequential else Grid.over(info).parts
 
 
-def row_bands(target: ResultGroup, plane: Plane) -> list[Tile]:
-    """A plane from top to bottom, a row of chunks at a time."""
-    height, width = target.info.shape
+def ingest_blocks(info: ImageInfo, part: int) -> list[Block]:
+    """The blocks of a part, in the order to read them. Each covers whole chunks."""
+    if not info.sequential:
+        return Grid.over(info).part(part)
     return [
-        Tile(plane, slice(top, min(top + target.chunk, height)), slice(0, width))
-        for top in range(0, height, target.chunk)
+        whole._replace(rows=slice(top, min(top + CHUNK, info.height)))
+        for whole in Grid(info.plane_shape, info.shape, max(info.shape)).blocks()
+        for top in range(0, info.height, CHUNK)
     ]
 
 

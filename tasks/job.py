@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
+from texseg import __version__
 from texseg.settings import RunSettings
 from texseg.storage.readers import ImageFile
 from texseg.storage.store.bucket import Bucket
-from texseg.storage.store.writer import WORK
+from texseg.storage.store.debris import WORK
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,8 @@ class RunContext:
         token: Names the run.
         recipe: The digest of the settings that decide a result.
         model: The id of the shared model in the store, if the run uses one.
+        entry: The journal's number when the run began on its images.
+        fitted_on, given_model: As in the journal's header.
     """
 
     bucket: Bucket
@@ -42,10 +45,27 @@ class RunContext:
     settings: RunSettings
     recipe: str
     model: str | None
+    entry: int
+    fitted_on: str | None
+    given_model: str | None
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """What a result keeps of its run, so that the journal can be rebuilt."""
+        return {
+            name: getattr(self, name) for name in ("entry", "recipe", "fitted_on", "given_model")
+        }
 
     def work(self, job: Job) -> str:
         """Where the job's progress is kept. A change of file, settings or model starts afresh."""
-        return f"{WORK}/{job.attempt}/{digest([job.file.fingerprint, self.recipe, self.model])}"
+        terms = [job.file.fingerprint, self.recipe, self.model, __version__]
+        return f"{WORK}/{job.attempt}/{digest(terms)}"
+
+
+def whereabouts(file: ImageFile) -> dict[str, Any]:
+    """The attributes by which a result's file is found again."""
+    parts = [[band, part.uri] for band, part in file.bands]
+    return {"source": file.uri, "band_files": parts, "fingerprint": file.fingerprint}
 
 
 def digest(value: Any) -> str:

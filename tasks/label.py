@@ -4,10 +4,10 @@ import numpy as np
 
 from texseg.activities import activity
 from texseg.arrays import Array
+from texseg.geometry import Tile
 from texseg.storage.model import Model
 from texseg.storage.readers import Source
 from texseg.tasks.threads import one_blas_thread
-from texseg.tasks.tiling import Tile
 
 KINDS = {"labels": np.uint8, "confidence": np.float32, "novel": np.bool_}
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from texseg.arrays import Array
+from texseg.geometry import Tile
 from texseg.read_settings import ReadSettings
 from texseg.storage.model import Model
 from texseg.storage.readers.in_memory import ArrayImage
 from texseg.tasks.label import KINDS, label_tile
 from texseg.tasks.sources import calibrated, open_for, probe_tiles
-from texseg.tasks.tiling import Grid, Tile
+from texseg.tasks.tiling import Grid
 
 
 def label_lazily(

@@ -1,9 +1,9 @@
 """What is known of a result without truth: class areas, novelty, the curve and the timings."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,32 +14,30 @@ from texseg.limits import MAX_CLASSES
 from texseg.storage.model import Model
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Tally:
-    """For each class number: its pixels, its novel pixels and its summed confidence. They add.
+    """What was counted in some tiles. Tallies add.
 
     Attributes:
+        rows: For each class that occurs: its number, pixels, novel pixels and summed confidence.
         fills: The undeclared values that were taken for "no data".
     """
 
-    sums: Floats = field(default_factory=lambda: np.zeros((MAX_CLASSES + 1, 3)))
+    rows: tuple[Sequence[float], ...] = ()
     fills: frozenset[float] = frozenset()
 
     @classmethod
     def of(cls, maps: Mapping[str, Array], fills: frozenset[float]) -> Self:
         from texseg.methods.maps import add_by_class  # a driver need not import Numba
 
-        tally = cls(fills=fills)
-        add_by_class(tally.sums, maps["labels"], maps["novel"], maps["confidence"])
-        return tally
+        sums = np.zeros((MAX_CLASSES + 1, 3))
+        add_by_class(sums, maps["labels"], maps["novel"], maps["confidence"])
+        return cls(_rows(sums), fills)
 
     @classmethod
-    def from_rows(cls, rows: list[list[float]], fills: Iterable[float] = ()) -> Self:
-        """From rows of a class number and its sums. A number may come more than once."""
-        tally = cls(fills=frozenset(fills))
-        for number, *sums in rows:
-            tally.sums[int(number)] += sums
-        return tally
+    def from_rows(cls, rows: Iterable[Sequence[float]], fills: Iterable[float] = ()) -> Self:
+        """A class number may come more than once."""
+        return cls(_rows(cls(tuple(rows)).sums), frozenset(fills))
 
     @classmethod
     def from_classes(cls, classes: list[dict[str, Any]], table: Labels) -> Self:
@@ -51,11 +49,20 @@ class Tally:
             ]
         )
 
-    def rows(self) -> list[list[float]]:
-        return [[k, *self.sums[k].tolist()] for k in np.flatnonzero(self.sums[:, 0]).tolist()]
+    @property
+    def sums(self) -> Floats:
+        """The rows as a table, indexed by class number."""
+        sums = np.zeros((MAX_CLASSES + 1, 3))
+        for number, *row in self.rows:
+            sums[int(number)] += row
+        return sums
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.sums + other.sums, self.fills | other.fills)
+        return Tally.from_rows(self.rows + other.rows, self.fills | other.fills)
+
+
+def _rows(sums: Floats) -> tuple[Sequence[float], ...]:
+    return tuple((k, *sums[k].tolist()) for k in np.flatnonzero(sums[:, 0]).tolist())
 
 
 class Timings(dict[str, float]):
@@ -89,9 +96,10 @@ def describe(model: Model, tally: Tally | None) -> dict[str, Any]:
         return attrs
     if tally.fills:
         attrs["fills"] = sorted(tally.fills)
-    pixels, novel, _ = tally.sums[1:].sum(axis=0).tolist()
+    sums = tally.sums
+    pixels, novel, _ = sums[1:].sum(axis=0).tolist()
     for entry in classes:
-        area, unlike, confidence = tally.sums[entry["number"]].tolist()
+        area, unlike, confidence = sums[entry["number"]].tolist()
         entry |= {
             "pixels": int(area),
             "novel": int(unlike),

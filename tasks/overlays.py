@@ -8,7 +8,8 @@ from texseg.storage.exports.result import Result
 from texseg.storage.report import pictures
 from texseg.storage.store.bucket import Bucket
 from texseg.storage.store.journal import Record
-from texseg.tasks.cluster.engine import Call, Engine
+from texseg.tasks.cluster.engine import Engine
+from texseg.tasks.scripts import Call
 
 _SIDE = 384  # pixels
 

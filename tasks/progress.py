@@ -31,6 +31,18 @@ class Watcher:
 
 
 @dataclass
+class ImageProgress:
+    """Tells a watcher of one image. `left` is the share that it has yet to hear of."""
+
+    watcher: Watcher
+    left: float = 1.0
+
+    def advance(self, share: float, pixels: int = 0, more: int = 0) -> None:
+        self.left -= share
+        self.watcher.advance(share, pixels, more)
+
+
+@dataclass
 class Summary:
     """What a run did or, if it was a dry run, would do.
 
@@ -38,6 +50,7 @@ class Summary:
         planned: Why each image was to be processed, by name.
         skipped: How many files and images were not processed, by reason.
         failed: The cause for each image that failed, by name.
+        bugs: How many of those are faults of texseg's own.
         first: The records of the first few images that were done.
         scores: The mean of each score, over the images of this run that have one.
         notes: How many images got each remark.
@@ -61,6 +74,7 @@ class Summary:
     estimated_bytes: int = 0
     pixels: int = 0
     seconds: float = 0.0
+    bugs: int = 0
 
 
 def bytes_text(count: float) -> str:

@@ -1,17 +1,17 @@
 """Write the HTML report of a store. A second run draws only the results that are new."""
 
 import os
+import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 from texseg.errors import TexsegError
 from texseg.storage.exports.result import Result
 from texseg.storage.readers.finding import Finder
 from texseg.storage.report import overview, sheets
-from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.bucket import Bucket, Damaged
 from texseg.storage.store.journal import Record, read_state
-from texseg.storage.store.saved import read_model
+from texseg.storage.store.saved import load_model
 from texseg.tasks.discover import Input
 from texseg.tasks.progress import Watcher
 
@@ -25,8 +25,18 @@ def report(store: Input, folder: Input | None = None, *, watcher: Watcher | None
 
     Args:
         folder: Where to write. By default, `report` in the store.
+
+    A damaged result is listed with the failures, and gives a warning.
     """
-    bucket, watcher = Bucket.at(store), watcher or Watcher()
+    page, damage = write_report(store, folder, watcher or Watcher())
+    if damage:
+        warnings.warn(f"the report lacks {len(damage)} damaged parts; {damage[0]}", stacklevel=2)
+    return page
+
+
+def write_report(store: Input, folder: Input | None, watcher: Watcher) -> tuple[str, list[str]]:
+    """The page, and what could not be shown because it is damaged."""
+    bucket, damage = Bucket.at(store), list[str]()
     state = read_state(bucket)
     target = Bucket.at(folder) if folder else Bucket(bucket.location.child(_FOLDER))
     present, finder = _prepare(target), Finder()
@@ -35,9 +45,12 @@ def report(store: Input, folder: Input | None = None, *, watcher: Watcher | None
     def row(record: Record) -> dict[str, Any]:
         entry = overview.row(record, state.outdated(record))
         if record.group:
-            with suppress(FileNotFoundError):  # a run has just replaced the result
+            try:
                 result = Result.open(bucket, record.group, finder)
                 entry |= overview.figures(result) | {"key": sheets.draw(result, target, present)}
+            except Damaged as error:
+                entry |= {"status": "failed", "error": str(error)}
+                damage.append(f"{record.name}: {error}")
         return entry
 
     rows: list[dict[str, Any]] = []
@@ -47,19 +60,24 @@ def report(store: Input, folder: Input | None = None, *, watcher: Watcher | None
             for entry in threads.map(row, records[start : start + _BATCH]):
                 rows.append(entry)
                 watcher.advance(1)
-    model = read_model(bucket, state.header.model, None) if state.header.model else None
+    model = None
+    try:
+        model = load_model(bucket, state.header.model, None) if state.header.model else None
+    except Damaged as error:
+        damage.append(f"the legend: {error}")
     target.put(overview.PAGE, overview.page(bucket.location.name, state.header, model, rows))
     used = {key for entry in rows if "key" in entry for key in sheets.files(entry["key"])}
     target.delete(*filter(sheets.is_ours, present - used))
-    return f"{target.uri}/{overview.PAGE}"
+    return f"{target.uri}/{overview.PAGE}", sorted(damage)
 
 
 def _prepare(target: Bucket) -> set[str]:
     """The pictures of an earlier report. A page that is not ours is not replaced."""
     target.make_folder()
     names = target.children()
-    if overview.PAGE in names and overview.MARK not in target.get(overview.PAGE)[:1024]:
+    start = target.get(overview.PAGE)[:1024] if overview.PAGE in names else b""
+    if start and overview.MARK not in start:
         raise TexsegError(
             f"{target.uri}/{overview.PAGE} is not a texseg report; choose another folder with -o"
         )
-    return set(target.sizes(sheets.FOLDER))
+    return {key for key, size in target.sizes(sheets.FOLDER).items() if size}  # 0 after a power cut

@@ -1,29 +1,28 @@
 """The driver's side of a run: it walks each image through the stages and commits the results."""
 
 import time
-from collections.abc import Generator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
-from texseg.errors import TexsegError
+from texseg.errors import Failed, Failure, TexsegError
 from texseg.storage.store.bucket import StoreError
+from texseg.storage.store.debris import IN_WORK, WORK
 from texseg.storage.store.journal import Record
 from texseg.storage.store.saved import write_shared_model
-from texseg.storage.store.writer import WORK, Writer, new_attempt
-from texseg.tasks import process
-from texseg.tasks.cluster.engine import Call, Engine, Script, WorkerDied
-from texseg.tasks.commit import Result, StillBeingWritten, rescore
+from texseg.storage.store.writer import Writer, new_attempt
+from texseg.tasks.cluster.engine import Engine
+from texseg.tasks.commit import Sealed, rescore
 from texseg.tasks.discover import suffixed
+from texseg.tasks.image.process import process_image
 from texseg.tasks.job import Job, RunContext, digest
 from texseg.tasks.planning.inheritance import FITTING, remembered
 from texseg.tasks.planning.plan import Plan, Todo, series_name
-from texseg.tasks.progress import Watcher
+from texseg.tasks.progress import ImageProgress, Watcher
+from texseg.tasks.scripts import Call, Script, one
 from texseg.tasks.sources import series_in
 
 _COMMIT_SECONDS = 1.0  # the most finished work that a kill can lose
-
-Steps = Generator[Iterable[Call], list[Any], Result]
 
 
 @dataclass
@@ -49,8 +48,8 @@ class Run:
         plan, header = self.plan, self.writer.state.header
         model = plan.model_id
         fitted_on = header.fitted_on if model == header.model else None
-        if plan.model and model != header.model:
-            write_shared_model(plan.bucket, plan.model)
+        if plan.shared.model and not plan.shared.is_stored:
+            write_shared_model(plan.bucket, plan.shared.model)
         todo = [
             each
             if each.record.attempt or each.reason == "to score"
@@ -70,13 +69,15 @@ class Run:
             recipe=plan.recipe,
             model=model,
             fitted_on=digest(remembered(plan.settings, FITTING)) if fitted else fitted_on,
+            given_model=plan.shared.given,
         )
         return todo
 
     def process(self, engine: Engine, todo: list[Todo]) -> None:
-        plan = self.plan
+        plan, state = self.plan, self.writer.state
+        terms = plan.recipe, plan.model_id, state.number, state.header.fitted_on
         context = RunContext(
-            plan.bucket, self.writer.run, plan.settings, plan.recipe, plan.model_id
+            plan.bucket, self.writer.run, plan.settings, *terms, state.header.given_model
         )
         self.watcher.start("segment", len(todo))
         engine.add(self._script(engine, context, each) for each in todo)
@@ -87,76 +88,39 @@ class Run:
             raise
         self._commit()
 
-    def _script(self, engine: Engine, context: RunContext, todo: Todo) -> Script:
-        record, file, reason = todo
-        share = [1.0]  # of the image, that the watcher has yet to hear of
-        count = 1
+    def _script(self, engine: Engine, context: RunContext, todo: Todo) -> Script[None]:
+        progress = ImageProgress(self.watcher)
         try:
-            truth = self.plan.truth_of(file, record)
-            if reason == "to score":
-                again = partial(rescore, context.bucket, str(record.group), truth, context.settings)
-                (result,) = yield [Call("measure", again, file.size)]
-            else:
-                job = Job(record.name, file, record.series, str(record.attempt), truth)
-                result = yield from self._stages(context, job, share)
-            count = result.pop("series_count", 1)
-            record = record._replace(**result, status="done", error=None, attempt=None)
-        except StoreError:
-            raise
-        except StillBeingWritten:
-            self.unsettled += 1
-            self.watcher.advance(share[0])
-            return
-        except TexsegError as error:
-            record = record._replace(status="failed", error=str(error), attempt=None)
-            count = 0 if isinstance(error, WorkerDied) else (yield from _count_series(todo))
-            if record.group and record.series >= count > 0:
-                record = record._replace(
-                    status="done",
-                    error=None,
-                    fingerprint=file.fingerprint,
-                    note="no longer in its file",
-                )
+            record, count = yield from self._result(context, todo, progress)
+        except Failed as error:
+            if error.kind == "store":
+                raise StoreError(str(error)) from None
+            if error.kind == "unsettled":
+                self.unsettled += 1
+                progress.advance(progress.left)
+                return
+            record, count = yield from _failed(todo, error.failure)
         self._uncommitted[record.name] = record
         self.handled.append(record.name)
         further = self._further_series(todo, count) if record.series == 0 and count > 1 else []
         engine.add(self._script(engine, context, each) for each in further)
-        is_new = record.status == "done" and reason != "to score"
-        self.watcher.advance(share[0], int(share[0] * record.pixels) * is_new, len(further))
+        is_new = record.status == "done" and todo.reason != "to score"
+        progress.advance(progress.left, int(progress.left * record.pixels) * is_new, len(further))
 
-    def _stages(self, context: RunContext, job: Job, share: list[float]) -> Steps:
-        (begun,) = yield [Call("segment", partial(process.begin, context, job), job.file.size)]
-        if isinstance(begun, dict):
-            return begun
-        layout, done = begun
-        parts = layout.grid.parts
-
-        def advance() -> None:
-            share[0] -= 1 / len(parts)
-            self.watcher.advance(1 / len(parts), layout.grid.pixels // len(parts))
-
-        if finished := sum(step.startswith("label") for step in done):
-            self.watcher.say(f"{job.name}: resuming after {finished} of {len(parts)} tiles")
-            share[0] -= finished / len(parts)
-            self.watcher.advance(finished / len(parts))
-        yield (
-            Call("ingest", partial(process.ingest_part, layout, index), 0)
-            for index in layout.ingest_parts
-            if f"ingest-{index}" not in done
-        )
-        surveyed = yield (
-            Call("survey", partial(process.survey_part, layout, part))
-            for part in layout.survey_parts("fit" in done)
-        )
-        (tree,) = yield [Call("fit", partial(process.fit_image, layout, "fit" in done, surveyed))]
-        yield (
-            Call("label", partial(process.label_part, layout, index, tree), then=advance)
-            for index in parts
-            if f"label-{index}" not in done
-        )
-        (result,) = yield [Call("measure", partial(process.measure_image, layout))]
-        self._scratch.append(f"{WORK}/{job.attempt}")
-        return dict(result)
+    def _result(self, context: RunContext, todo: Todo, progress: ImageProgress) -> Script[Sealed]:
+        record, file, reason = todo
+        try:
+            truth = self.plan.truth_of(file, record)
+        except TexsegError as error:
+            raise Failed(Failure.of(error)) from None
+        if reason == "to score":
+            again = partial(rescore, context.bucket, record, truth, context.settings)
+            return (yield from one(Call("measure", again, file.size)))
+        job = Job(record.name, file, record.series, str(record.attempt), truth)
+        sealed = yield from process_image(context, job, progress)
+        if progress.left < 1:  # it was done in parts
+            self._scratch.append(f"{WORK}/{job.attempt}")
+        return sealed
 
     def _further_series(self, first: Todo, count: int) -> list[Todo]:
         """The other images in a file, that have no record yet. They are committed with it."""
@@ -181,13 +145,16 @@ class Run:
             self.writer.commit(records.values())
             self._committed_at = time.monotonic()
             while self._scratch:
-                self.plan.bucket.delete_below(self._scratch.pop())
+                self.plan.bucket.delete_below(self._scratch.pop(), IN_WORK)
 
 
-def _count_series(todo: Todo) -> Generator[Iterable[Call], list[Any], int]:
-    """How many images the file of a failed one holds; 0 if it cannot be opened."""
-    try:
-        (count,) = yield [Call("segment", partial(series_in, todo.file), 0)]
-    except TexsegError:
-        return 0
-    return int(count)
+def _failed(todo: Todo, failure: Failure) -> Script[tuple[Record, int]]:
+    """The record of an image that failed, and how many its file holds; 0 if it cannot be opened."""
+    record, count = todo.record, 0
+    if failure.kind != "worker":
+        with suppress(Failed):
+            count = yield from one(Call("segment", partial(series_in, todo.file), 0))
+    if record.group and record.series >= count > 0:
+        gone = record._replace(fingerprint=todo.file.fingerprint, note="no longer in its file")
+        return gone.done(), count
+    return record.failed(failure), count

@@ -8,13 +8,12 @@ import numpy as np
 
 from texseg.activities import activity
 from texseg.arrays import Labels
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Tile, Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.imagery import Imagery
 from texseg.storage.readers import ImageFile, ImageInfo, Source, count_series, open_source
 from texseg.storage.readers.in_memory import ArrayImage
-from texseg.storage.readers.stored import Plane
-from texseg.tasks.tiling import Grid, Tile
+from texseg.tasks.tiling import Grid
 
 Image = ImageFile | ArrayImage
 ReadMarks = Callable[[Plane, slice, slice], Labels]
@@ -99,9 +98,9 @@ def probe(source: Source) -> list[Window]:
 
 def probe_tiles(info: ImageInfo) -> list[Tile]:
     grid = Grid(info.plane_shape, info.shape, _PROBE_SIDE)
-    if grid.count <= _PROBES:
-        return Grid(info.plane_shape, info.shape, max(info.shape)).tiles()
-    numbers = np.random.default_rng(0).choice(grid.count, _PROBES, replace=False)
+    if grid.tile_count <= _PROBES:
+        return [Tile(at, slice(0, info.height), slice(0, info.width)) for at in info.each_plane()]
+    numbers = np.random.default_rng(0).choice(grid.tile_count, _PROBES, replace=False)
     return [grid.tile(number) for number in sorted(numbers)]
 
 

@@ -3,28 +3,30 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from texseg.errors import TexsegError
+from texseg.errors import Failure, TexsegError
 from texseg.settings import ClusterSettings, FitSettings, RunSettings
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
 from texseg.storage.store.writer import writing
-from texseg.tasks.cluster.engine import Engine, WorkerDied
+from texseg.tasks.cluster.engine import WORKER_DIED, Engine
 from texseg.tasks.cluster.places import DaskCluster, InProcess, open_cluster
 from texseg.tasks.cluster.worker import Needs
+from texseg.tasks.image.plan import grid_for
 from texseg.tasks.legend import examples
+from texseg.tasks.legend.relabel import give_legend
 from texseg.tasks.legend.share import fit_shared
+from texseg.tasks.planning.moving import repoint_results
 from texseg.tasks.planning.plan import Plan, Todo, find_images, make_plan, no_images
+from texseg.tasks.planning.shared_model import SharedModel, with_lost_legend
 from texseg.tasks.planning.space import check_space, estimate_bytes
-from texseg.tasks.process import is_small
 from texseg.tasks.progress import Summary, Watcher
 from texseg.tasks.run import Run
 from texseg.tasks.sources import open_for
 from texseg.tasks.summarise import summarise_plan, summarise_run
-from texseg.tasks.tiling import Grid
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -60,7 +62,7 @@ def discover(inputs: Sequence[str], store: str, settings: RunSettings, watcher: 
 
 def dry_run(plan: Plan, watcher: Watcher) -> Summary:
     todo = list(plan.todo())
-    needed = estimate_bytes(Engine(InProcess()), todo, plan.settings)
+    needed = estimate_bytes(Engine(InProcess()), todo, plan)
     try:
         check_space(plan, needed)
     except TexsegError as refusal:
@@ -83,19 +85,28 @@ def start(plan: Plan, watcher: Watcher, client: "Client | None") -> Iterator[Sta
             from texseg.storage.store.prometheus import beside_dasks
 
             stack.enter_context(beside_dasks(plan.bucket, writer.state))
-        needed = estimate_bytes(engine, todo, settings)
+        needed = estimate_bytes(engine, todo, plan)
         check_space(plan, needed)
+        repoint_results(engine, plan.bucket, plan.moved)
         if plan.changes:
             writer.commit(plan.changes)
-            plan.changes = []
+            plan.changes, plan.moved = [], []
+        if plan.shared.renames and plan.shared.model:
+            give_legend(writer, plan.shared.renames, plan.shared.model, watcher)
+            plan.shared = replace(plan.shared, renames=None)
+            todo = list(plan.todo())
         yield Started(Run(plan, writer, watcher), engine, todo, needed)
 
 
 def fit(started: Started) -> None:
     """Learn the shared model."""
     plan, watcher = started.run.plan, started.run.watcher
-    plan.model, _ = _fit_files(started.engine, plan.files, plan.settings, watcher, plan.model)
-    plan.must_fit, started.fitted = False, True
+    previous = plan.shared.model
+    model, _ = _fit_files(started.engine, plan.files, plan.settings, watcher, previous)
+    plan.shared = SharedModel(
+        model if previous else with_lost_legend(plan.bucket, plan.state, model)
+    )
+    started.fitted = True
     started.todo = list(plan.todo())
 
 
@@ -123,11 +134,11 @@ def summarise(started: Started) -> Summary:
 
 def fit_archive(
     inputs: Sequence[str], settings: FitSettings, watcher: Watcher, previous: Model | None
-) -> tuple[Model, list[TexsegError]]:
+) -> tuple[Model, list[Failure]]:
     """One model for the images in `inputs`, with no store; and why any were left out of it."""
-    files, skipped = find_images(inputs, settings)
-    if not files:
-        raise TexsegError(no_images(inputs, skipped))
+    found = find_images(inputs, settings)
+    if not (files := found.files):
+        raise TexsegError(no_images(inputs, found.skipped))
     with _engine(settings, len(files) == 1, watcher, partial(Needs.of, files)) as engine:
         return _fit_files(engine, files, settings, watcher, previous)
 
@@ -155,7 +166,7 @@ def _fit_files(
     settings: FitSettings,
     watcher: Watcher,
     previous: Model | None,
-) -> tuple[Model, list[TexsegError]]:
+) -> tuple[Model, list[Failure]]:
     """One model for these files, and why any were left out of it."""
     lessons, taught = examples.from_folder(engine, settings.examples, files)
     watcher.start("fit", len(lessons))
@@ -178,9 +189,10 @@ def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
     if len(todo) > 1:
         return False
     record, file, _ = todo[0]
-    if record.attempt or record.error == WorkerDied.CAUSE:
+    if record.attempt or record.error == WORKER_DIED.message:
         return False  # it may end the process that it runs in
-    with suppress(TexsegError, OSError), open_for(file, record.series, settings) as source:
-        grid = Grid.for_labelling(source.info, settings)
-        return is_small(grid) or len(grid.parts) <= _FEW_PARTS
+    # Whatever keeps the file from opening is met again, and recorded, when it is processed.
+    with suppress(Exception), open_for(file, record.series, settings) as source:
+        grid = grid_for(source.info, settings)
+        return grid.is_small or len(grid.parts) <= _FEW_PARTS
     return True

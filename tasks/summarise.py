@@ -31,6 +31,7 @@ def summarise_run(run: Run, summary: Summary) -> Summary:
         record = run.writer.state.records[name]
         if record.status == "failed":
             summary.failed[name] = str(record.error)
+            summary.bugs += record.failure == "bug"
             continue
         summary.done += 1
         summary.pixels += record.pixels

@@ -12,7 +12,7 @@ from texseg.metrics import MAX_WHOLE_PIXELS, Overlap, class_scores, evaluate
 from texseg.storage.readers import ImageFile, ImageInfo, Location
 from texseg.storage.readers.truth import Truth, open_truth
 from texseg.storage.store.arrays import ChunkedArray
-from texseg.tasks.tiling import CHUNK
+from texseg.storage.store.schema import CHUNK
 
 _BLOCK_PIXELS = 2**22  # scored at a time
 

@@ -1,3 +1,4 @@
+import hmac
 import json
 import os
 import shutil
@@ -6,9 +7,14 @@ import socket
 import subprocess
 import sys
 import time
+from base64 import b64encode
 from contextlib import ExitStack, suppress
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
+import httpx
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -16,6 +22,9 @@ from PIL import Image
 
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+for variable in [name for name in os.environ if name.startswith(("AWS_", "AZURE_"))]:
+    del os.environ[variable]  # no test may use the credentials of whoever runs it
+os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
@@ -163,12 +172,66 @@ def until():
     return wait
 
 
+@pytest.fixture
+def web():
+    """Starts a server on loopback, and returns its host and port.
+
+    `answer(request)` gives a file's bytes, or a status and a body. `ranges` are served by default.
+    """
+
+    def start(answer, ranges=True):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                found = answer(self)
+                status, body = found if isinstance(found, tuple) else (200, found)
+                headers = {}
+                if ranges and status == 200 and "Range" in self.headers:
+                    first, last = map(int, self.headers["Range"][6:].split("-"))
+                    part = body[first : last + 1]
+                    headers["Content-Range"] = f"bytes {first}-{first + len(part) - 1}/{len(body)}"
+                    status, body = 206, part
+                self.send_response(status)
+                for name, value in (headers | {"Content-Length": len(body)}).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                with suppress(ConnectionError):
+                    self.wfile.write(b"" if self.command == "HEAD" else body)
+
+            do_HEAD = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        stack.callback(server.shutdown)
+        return f"127.0.0.1:{server.server_port}"
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def contents():
+    """Every file below a folder, with its bytes."""
+    return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def free_ports(count):
     with ExitStack() as stack:
         sockets = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
         ]
         return [each.getsockname()[1] for each in sockets]
+
+
+def wait_for_port(server, port):
+    deadline = time.monotonic() + 120
+    while True:
+        assert server.poll() is None and time.monotonic() < deadline
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.1)
 
 
 @pytest.fixture(scope="session")
@@ -204,13 +267,40 @@ def bucket(tmp_path_factory):
             patch.setenv("AWS_ACCESS_KEY_ID", "nobody")
             patch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
             # An administrator's first put makes the bucket.
-            url, deadline = f"s3://{KEY}:{SECRET}@images", time.monotonic() + 120
-            while True:
-                assert server.poll() is None and time.monotonic() < deadline
-                with suppress(OSError), socket.create_connection(("127.0.0.1", ports["s3.port"])):
-                    break
-                time.sleep(0.1)
+            url = f"s3://{KEY}:{SECRET}@images"
+            wait_for_port(server, ports["s3.port"])
             Bucket.at(url).put("ready", b"yes")
             yield url
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope="session")
+def container(tmp_path_factory):
+    """The URL of a container that Azurite serves on loopback. The environment holds its key."""
+    if not shutil.which("azurite-blob"):
+        pytest.skip("Azurite is not installed")
+    (port,), account, key = free_ports(1), "tester", b"made up for these tests"
+    command = ["azurite-blob", "--blobHost=127.0.0.1", f"--blobPort={port}", "--silent"]
+    command += ["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]
+    environment = os.environ | {"AZURITE_ACCOUNTS": f"{account}:{b64encode(key).decode()}"}
+    folder = tmp_path_factory.mktemp("azure")
+    with (
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        try:
+            wait_for_port(server, port)
+            endpoint = f"http://127.0.0.1:{port}/{account}"
+            headers = {"x-ms-date": formatdate(usegmt=True), "x-ms-version": "2021-08-06"}
+            signed = "PUT" + "\n" * 12 + "".join(f"{name}:{v}\n" for name, v in headers.items())
+            signed += f"/{account}/{account}/scans\nrestype:container"
+            signature = b64encode(hmac.digest(key, signed.encode(), "sha256")).decode()
+            headers["Authorization"] = f"SharedKey {account}:{signature}"
+            url = f"{endpoint}/scans?restype=container"
+            httpx.put(url, headers=headers, trust_env=False).raise_for_status()
+            patch.setenv("AZURE_STORAGE_ENDPOINT", endpoint)
+            patch.setenv("AZURE_STORAGE_ACCOUNT_KEY", b64encode(key).decode())
+            yield f"abfss://scans@{account}.dfs.core.windows.net"
         finally:
             server.kill()

@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from texseg.storage.model import Model as Model
     from texseg.storage.store.catalog import open_catalog as open_catalog
     from texseg.storage.store.results import open_result as open_result
+    from texseg.tasks.check import check as check
     from texseg.tasks.export import export as export
     from texseg.tasks.report import report as report
 
 _MODULES = {
     "Model": "storage.model",
     "TexsegError": "errors",
+    "check": "tasks.check",
     "edit_classes": "api.archives",
     "evaluate": "api.scores",
     "export": "tasks.export",

@@ -1,10 +1,11 @@
 """The settings that say which files are images, and which of their pixels are used."""
 
 import re
-from os import PathLike, fspath
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from texseg.places import PlaceSetting
 
 METRES = {
     **dict.fromkeys(("km", "kilometer", "kilometre"), 1e3),
@@ -46,10 +47,6 @@ def _patterns(value: Any) -> Any:
     return (value,) if isinstance(value, str) else value
 
 
-def _text(value: Any) -> Any:
-    return fspath(value) if isinstance(value, PathLike) else value
-
-
 Length = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_length)]
 Bands = Annotated[tuple[int | str, ...], Field(min_length=1), BeforeValidator(_items)]
 Crop = Annotated[tuple[int, int, int, int], BeforeValidator(_items)]
@@ -59,7 +56,9 @@ Patterns = Annotated[tuple[str, ...], BeforeValidator(_patterns)]
 class ReadSettings(BaseModel):
     """How inputs are found and read. Every field also accepts the text typed at a shell."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", ser_json_inf_nan="strings", hide_input_in_errors=True
+    )
 
     bands: Bands | None = Field(
         None, description="The bands to use, by number from 1 or by name: 4,3,2 or red,nir."
@@ -67,7 +66,7 @@ class ReadSettings(BaseModel):
     nodata: float | None = Field(
         None, description="A fill value that the files do not declare, such as 0."
     )
-    mask: Annotated[str, BeforeValidator(_text)] | None = Field(
+    mask: PlaceSetting | None = Field(
         None,
         description="Use only the pixels where this raster is not 0, or inside these polygons. "
         "A folder holds a mask for each image, named like it.",

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from os import PathLike, fspath
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from texseg.errors import TexsegError
 from texseg.limits import MAX_CLASSES
+from texseg.places import PlaceSetting
 from texseg.read_settings import ReadSettings
 
 S = TypeVar("S", bound=BaseModel)
@@ -23,10 +23,6 @@ def _count_or_range(value: Any) -> Any:
     )
 
 
-def _path_text(value: Any) -> Any:
-    return fspath(value) if isinstance(value, PathLike) else value
-
-
 def _several(value: Any) -> Any:
     return (value,) if isinstance(value, str) else value
 
@@ -37,7 +33,6 @@ ClassCount = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
 Classes = Annotated[
     ClassCount | tuple[ClassCount, ClassCount] | None, BeforeValidator(_count_or_range)
 ]
-Place = Annotated[str, Field(min_length=1), BeforeValidator(_path_text)]
 
 
 class MethodSettings(BaseModel):
@@ -95,7 +90,9 @@ class ClusterSettings(BaseModel):
     workers: int | None = Field(
         None, ge=0, le=1024, description="Worker processes; locally, one a core if left out."
     )
-    scheduler: Place | None = Field(None, description="The address of a Dask scheduler to use.")
+    scheduler: str | None = Field(
+        None, min_length=1, description="The address of a Dask scheduler to use."
+    )
     cluster: str | None = Field(
         None, description="A Dask cluster manager to start, such as dask_jobqueue.SLURMCluster."
     )
@@ -135,7 +132,7 @@ class ImageSettings(ReadSettings, MethodSettings):
 class FitSettings(ClusterSettings, ReadSettings, MethodSettings):
     """Everything about learning one model from many files."""
 
-    examples: Place | None = Field(
+    examples: PlaceSetting | None = Field(
         None,
         description="Teach the classes: a folder of label maps named like the images (0 is "
         "unmarked), or one with a folder of sample images for each class.",
@@ -151,11 +148,11 @@ class RunSettings(FitSettings, ImageSettings):
     """Everything about a run over an archive. What is left unset comes from the store."""
 
     shared: bool = Field(False, description="Learn one model for all images, or use the store's.")
-    model: Place | None = Field(None, description="Only label, with this saved model.")
+    model: PlaceSetting | None = Field(None, description="Only label, with this saved model.")
     refit: bool = Field(
         False, description="Learn the shared model again. Classes that persist keep their numbers."
     )
-    truth: Place | None = Field(
+    truth: PlaceSetting | None = Field(
         None, description="Score against the label maps in this folder, named like the images."
     )
     ignore: int | None = Field(None, description="The value in the truth that is not scored.")
@@ -166,7 +163,7 @@ class RunSettings(FitSettings, ImageSettings):
     overwrite: bool = Field(
         False, description="Replace results made with other settings, or by the older default."
     )
-    moved_from: Place | None = Field(
+    moved_from: PlaceSetting | None = Field(
         None, description="Where the input folder was before, if it is the same archive."
     )
     track: bool = Field(False, description="Run as a Prefect flow, even with no API configured.")
@@ -190,7 +187,9 @@ def checked(kind: type[S], values: Mapping[str, Any]) -> S:
             message = f"there is no such option; choose from {', '.join(kind.model_fields)}"
         if first["loc"]:
             name = str(first["loc"][0])
-            message = f"{name}={values[name]!r}: {message[0].lower()}{message[1:]}"
+            value = f"={values[name]!r}"
+            may_be_secret = name == "cluster_option" or re.search(r":[/\\]", value)
+            message = f"{name}{'' if may_be_secret else value}: {message[0].lower()}{message[1:]}"
         raise TexsegError(message) from None
 
 

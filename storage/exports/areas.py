@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from texseg.arrays import Floats
+from texseg.geometry import Plane
 from texseg.storage.exports.result import Result, windows
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.info import apply
-from texseg.storage.readers.stored import Plane
 
 COLUMNS = ("image", "plane", "class", "name", "colour", "pixels", "share", "area", "unit")
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from texseg.arrays import Array, Labels
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.storage.exports.result import source_windows
 from texseg.storage.readers import Source
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
+from texseg.geometry import Plane
 from texseg.storage.exports.areas import is_microscopic
 from texseg.storage.exports.display import Stretch, palette
 from texseg.storage.exports.result import Result, source_windows, spans, windows
 from texseg.storage.readers import ImageInfo
-from texseg.storage.readers.stored import Plane
 from texseg.storage.store.arrays import ChunkedArray, write_group
 from texseg.storage.store.bucket import Bucket
 

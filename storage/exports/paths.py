@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from texseg.errors import TexsegError
+from texseg.storage import disk
 
 # What Windows forbids in a name, which covers the other systems: these characters, a dot or
 # space at the end (and so `..`), and the names of devices.
@@ -53,6 +54,7 @@ def staged(target: Path, folder: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".texseg-", dir=folder) as scratch:
         path = Path(scratch, f"new{target.suffix}")
         yield path
+        disk.flush(folder, [path])
         if path.is_dir() and os.path.lexists(target):  # a folder cannot be renamed over anything
             shutil.move(target, Path(scratch, "old"))
         path.replace(target)

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from texseg.arrays import Array
+from texseg.geometry import Plane
 from texseg.storage.exports.display import Stretch, overlaid, palette
 from texseg.storage.exports.result import BAND, Result, source_windows
-from texseg.storage.readers.stored import Plane
 
 _RGB, _INDEXED = 2, 3
 _ABOVE = 2  # the filter that stores each row as its difference from the one above

@@ -28,6 +28,8 @@ warnings.filterwarnings("ignore", "'crs' was not provided")
 
 def write_geopackage(result: Result, path: Path) -> None:
     """One layer, `classes`, in the image's own CRS."""
+    from pyogrio import read_info
+    from pyogrio.errors import DataLayerError, DataSourceError
     from pyogrio.raw import write
 
     crs, classes = _crs(result.info), result.classes
@@ -43,7 +45,15 @@ def write_geopackage(result: Result, path: Path) -> None:
         if len(numbers) or not path.exists():
             shapes = shapely.to_wkb(_placed(polygons, result.info))
             layer = {"layer": "classes", "driver": "GPKG", "geometry_type": "Polygon", "crs": crs}
-            write(path, shapes, list(fields.values()), list(fields), append=path.exists(), **layer)
+            columns = list(fields.values()), list(fields)
+            try:
+                write(path, shapes, *columns, append=path.exists(), **layer)
+            except (DataLayerError, DataSourceError) as error:
+                cause = str(error).rpartition("failed: ")[2]
+                raise OSError(f"a GeoPackage could not be written: {cause}") from error
+    # GDAL builds the index as it closes the file, and does not report a failure then.
+    if not read_info(path)["capabilities"]["fast_spatial_filter"]:
+        raise OSError("a GeoPackage could not be written in full; is the disk full?")
 
 
 def write_geojson(result: Result, path: Path) -> None:

@@ -10,13 +10,13 @@ import numpy as np
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers import ImageFile, ImageInfo, Location, Source, open_source
 from texseg.storage.readers.finding import Finder, locate, scene_file
-from texseg.storage.readers.stored import Plane
-from texseg.storage.store.arrays import ChunkedArray, read_group
+from texseg.storage.store.arrays import ChunkedArray
 from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.verify import read_result
 
 TILE = 1024  # the side of a window; it holds whole chunks of the store
 BAND = 512  # the rows of a band of full width: one row of chunks
@@ -55,8 +55,14 @@ class Result:
 
     @classmethod
     def open(cls, bucket: Bucket, group: str, finder: Finder | None = None) -> Self:
-        attrs = read_group(bucket, group)
-        return cls(bucket, group, attrs, ImageInfo.from_json(attrs["info"]), finder)
+        """Raises `Damaged`, here or in a read, for a file that is missing or not sound."""
+        return cls(bucket, group, *read_result(bucket, group), finder)
+
+    @cached_property
+    def has_pixels(self) -> bool:
+        if "arrays" in self.attrs:
+            return "image" in self.attrs["arrays"]
+        return f"{self.group}/image" in self.bucket.children(self.group)
 
     @cached_property
     def classes(self) -> dict[int, dict[str, Any]]:
@@ -87,9 +93,7 @@ class Result:
 
     def open_pixels(self) -> Source:
         """The image that was labelled. If the store has no copy, its file must be as it was."""
-        try:
-            self._array("image")
-        except FileNotFoundError:
+        if not self.has_pixels:
             return open_source(*origin(self.attrs, self.finder))
 
         def read(plane: Plane, rows: slice, columns: slice) -> Window:

@@ -7,13 +7,13 @@ import numpy as np
 
 from texseg.arrays import Array, Mask
 from texseg.errors import TexsegError
+from texseg.geometry import Plane, Window
 from texseg.limits import MAX_BANDS
-from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.info import IDENTITY
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.source import Source
-from texseg.storage.readers.stored import CMYK, RGB, Plane, Stored
+from texseg.storage.readers.stored import CMYK, RGB, Stored
 
 # For each EXIF orientation: whether the stored rows, and the columns, are shown in reverse.
 _REVERSED = {2: (0, 1), 3: (1, 1), 4: (1, 0), 5: (0, 0), 6: (1, 0), 7: (1, 1), 8: (0, 1)}

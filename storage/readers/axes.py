@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from texseg.arrays import Array
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.storage.readers.info import ImageInfo, numbered
-from texseg.storage.readers.stored import Plane, Stored
+from texseg.storage.readers.location import Malformed
+from texseg.storage.readers.stored import Stored
 
 # Takes a slice or a rising list for each axis, and keeps every axis.
 Get = Callable[[tuple[slice | list[int], ...]], Array]
@@ -78,4 +79,4 @@ def from_axes(get: Get, shape: Sequence[int], axes: Sequence[str], dtype: Any) -
 def _check_counts(bands: int, planes: Sequence[int]) -> None:
     """Refuse counts that only a damaged header gives, before anything of that length is made."""
     if max(bands, *planes, 0) > 1 << 20:
-        raise ValueError(f"its header claims {bands:,} bands and {math.prod(planes):,} planes")
+        raise Malformed(f"its header claims {bands:,} bands and {math.prod(planes):,} planes")

@@ -10,9 +10,9 @@ from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from texseg.errors import TexsegError
+from texseg.places import WEB
 from texseg.storage.readers.formats import EXTENSIONS
 from texseg.storage.readers.listing import (
     Entry,
@@ -23,6 +23,7 @@ from texseg.storage.readers.listing import (
     zarr_metadata,
 )
 from texseg.storage.readers.location import Location
+from texseg.storage.readers.members import vrt_sources
 from texseg.storage.readers.source import ImageFile
 
 # What GDAL reads beside an image, after its whole name or in place of its extension.
@@ -98,9 +99,7 @@ class Finder:
         self.skipped: Counter[str] = Counter()
         self._avoid = {folder.real for folder in avoid}
         self._folder = lru_cache(maxsize=8)(list_folder)
-        self._sidecars = lru_cache(maxsize=8)(
-            lambda folder: _by_image(list_folder(folder, is_sidecar))
-        )
+        self._sidecars = lru_cache(maxsize=8)(_sidecars_in)
 
     def find(self, location: Location) -> Iterator[ImageFile]:
         """The images of one input, in order of name. A path that exists is never a glob."""
@@ -123,12 +122,7 @@ class Finder:
     def one(self, location: Location) -> ImageFile | None:
         """The file or Zarr folder at `location`, whatever its extension."""
         if entry := stat_file(location):
-            try:
-                is_web = location.uri.startswith("http")
-                sidecars = {} if is_web else self._sidecars(location.parent)
-            except (TexsegError, OSError):  # a file may be readable where listing is not allowed
-                sidecars = {}
-            return _file(location.name, location, entry, sidecars)
+            return self._file(location.name, location, entry, self._sidecars(location.parent))
         if (
             self._is_folder(location)
             and zarr_metadata(location, self._folder(location)) is not None
@@ -139,7 +133,7 @@ class Finder:
     def _is_folder(self, location: Location) -> bool:
         if location.is_local:
             return Path(location.uri).is_dir()
-        return not location.uri.startswith("http") and any(self._folder(location))
+        return location.scheme not in WEB and any(self._folder(location))
 
     def _walk(
         self, folder: Location, prefix: str, pattern: list[str] | None, above: tuple[str, ...]
@@ -162,25 +156,39 @@ class Finder:
         sidecars = _by_image(listing)
         for name in sorted([*listing.files, *listing.folders]):
             path = prefix + name
-            if name.startswith(".") or name.lower() in _LITTER:
+            if (name.startswith(".") and "/" not in name) or name.lower() in _LITTER:
                 continue
             if name not in listing.files:
                 if _matches(path, pattern, partly=True):
                     yield from self._walk(folder.child(name), f"{path}/", pattern, (*above, real))
             elif _matches(path, pattern):
                 if name.rpartition(".")[2].lower() in self._extensions:
-                    yield _file(path, folder.child(name), listing.files[name], sidecars)
+                    yield self._file(path, folder.child(name), listing.files[name], sidecars)
                 elif not is_sidecar(name):
                     self.skipped["not an image"] += 1
 
+    def _file(self, name: str, location: Location, entry: Entry, sidecars: Sidecars) -> ImageFile:
+        beside = _sidecars_of(location, sidecars)
+        sources = vrt_sources(location) if location.name.lower().endswith(".vrt") else {}
+        for source, whole in sources.items():
+            beside |= {} if whole else {source: _stat(source)}
+            beside |= _sidecars_of(source, self._sidecars(source.parent))
+        members = tuple(source for source, whole in sources.items() if whole)
+        entries = [entry, *beside.values(), *map(_stat, members)]
+        return _image_file(name, location, entries, sidecars=tuple(beside), members=members)
 
-def _file(name: str, location: Location, entry: Entry, sidecars: Sidecars) -> ImageFile:
+
+def _sidecars_in(folder: Location) -> Sidecars:
+    try:
+        return {} if folder.scheme in WEB else _by_image(list_folder(folder, is_sidecar))
+    except (TexsegError, OSError):  # a file may be readable where listing is not allowed
+        return {}
+
+
+def _sidecars_of(location: Location, sidecars: Sidecars) -> dict[Location, Entry]:
     own = location.name.lower()
     beside = [*sidecars.get(own, ()), *sidecars.get(own.rpartition(".")[0], ())]
-    found = {location.parent.child(name): entry for name, entry in beside}
-    members = _vrt_members(location) if own.endswith(".vrt") else ()
-    entries = [entry, *found.values(), *(stat_file(member) or _MISSING for member in members)]
-    return _image_file(name, location, entries, sidecars=tuple(found), members=members)
+    return {location.parent.child(name): entry for name, entry in beside}
 
 
 def is_sidecar(name: str) -> bool:
@@ -197,7 +205,11 @@ def _by_image(listing: Listing) -> Sidecars:
 
 
 def _zarr(name: str, folder: Location) -> ImageFile:
-    return _image_file(name, folder, [stat_tree(folder)], is_zarr=True)
+    try:
+        entry = stat_tree(folder)
+    except TexsegError:  # it fails alone, when it is opened
+        entry = _MISSING
+    return _image_file(name, folder, [entry], is_zarr=True)
 
 
 def _matches(path: str, pattern: list[str] | None, *, partly: bool = False) -> bool:
@@ -213,23 +225,19 @@ def _matches(path: str, pattern: list[str] | None, *, partly: bool = False) -> b
     return same and _matches(rest, pattern[1:], partly=partly)
 
 
-def _vrt_members(vrt: Location) -> tuple[Location, ...]:
-    """The files that a VRT names beside it or on the same disk."""
+def _stat(location: Location) -> Entry:
+    """The entry of a file or a Zarr folder that an image depends on."""
     try:
-        with vrt.blamed(), vrt.open() as stream:
-            elements = ElementTree.parse(stream).iter()
-    except TexsegError:  # opening it will say why
-        return ()
-    named = (each.text for each in elements if each.tag in ("SourceFilename", "SourceDataset"))
-    paths = dict.fromkeys(filter(None, named))
-    if vrt.is_local:
-        return tuple(Location.parse(Path(vrt.parent.uri, path)) for path in paths)
-    return tuple(vrt.parent.child(path) for path in paths if not re.match(r"/|\.\.|\w+:", path))
+        is_folder = location.is_local and Path(location.uri).is_dir()
+        return (stat_tree if is_folder else stat_file)(location) or _MISSING
+    except TexsegError:  # opening the image will say why
+        return _MISSING
 
 
 def _as_it_is_now(file: ImageFile) -> ImageFile:
-    stat = stat_tree if file.is_zarr else stat_file
-    entries = [stat(place) or _MISSING for place in (file.location, *file.sidecars, *file.members)]
+    if file.is_zarr:
+        return _zarr(file.name, file.location)
+    entries = list(map(_stat, (file.location, *file.sidecars, *file.members)))
     now = _image_file(file.name, file.location, entries)
     return replace(file, fingerprint=now.fingerprint, size=now.size, modified=now.modified)
 
@@ -238,7 +246,4 @@ def has_changed(file: ImageFile) -> bool:
     """Whether a file was written to, or removed, since it was found."""
     if file.bands:
         return any(has_changed(part) for _, part in file.bands)
-    try:
-        return not file.fingerprint.startswith(_as_it_is_now(file).fingerprint)
-    except TexsegError:
-        return True
+    return not file.fingerprint.startswith(_as_it_is_now(file).fingerprint)

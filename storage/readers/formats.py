@@ -48,7 +48,7 @@ def _identify(file: ImageFile) -> tuple[str, str]:
         if head.startswith(signatures):
             return module, kind
     # A VRT points at other files, so only a file that is named as one may be one.
-    if file.uri.lower().endswith(".vrt") and b"<" in head:
+    if file.location.name.lower().endswith(".vrt") and b"<" in head:
         return "gdal", "VRT"
     raise TexsegError(
         f"{file.location} is not an image in a known format: it starts with {head!r}; "

@@ -12,7 +12,7 @@ import numpy as np
 import rasterio
 from rasterio.enums import MaskFlags
 
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.storage.readers.geo import georeference, ground_size
 from texseg.storage.readers.info import ImageInfo, numbered
 from texseg.storage.readers.source import ImageFile
@@ -20,7 +20,6 @@ from texseg.storage.readers.stored import (
     BEST_RATIO,
     CMYK,
     RGB,
-    Plane,
     Series,
     Stored,
     check_claim,

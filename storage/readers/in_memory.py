@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from texseg.errors import TexsegError
+from texseg.geometry import Plane, Window
 from texseg.limits import MAX_PIXELS
-from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
 from texseg.settings import values_of
 from texseg.storage.readers import Georeference, ImageInfo, Location, Source
 from texseg.storage.readers.appearance import with_bands
 from texseg.storage.readers.info import numbered
-from texseg.storage.readers.stored import Plane, Stored
+from texseg.storage.readers.stored import Stored
 from texseg.storage.readers.variables import AXIS_NAMES
 
 _ARRAY_SETTINGS = {"bands", "nodata", "pixel_size"}

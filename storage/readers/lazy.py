@@ -12,6 +12,7 @@ import xarray as xr
 from dask.base import tokenize
 
 from texseg.arrays import Array
+from texseg.geometry import Plane
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.coordinates import grid_coordinates
 from texseg.storage.readers.finding import locate
@@ -19,7 +20,6 @@ from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.opening import open_source
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import Plane
 
 _CHUNK_BYTES = 64 << 20
 

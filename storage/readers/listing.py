@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,21 +33,23 @@ def list_folder(folder: Location, wanted: Callable[[str], bool] = bool) -> Listi
     files, folders = {}, []
     with folder.blamed():
         if not folder.is_local:
-            found = folder.bucket().list_with_delimiter(folder.key or None)
-            objects = (item for item in found["objects"] if item["path"] != folder.key)
-            files = {item["path"].rpartition("/")[2]: _remote(item) for item in objects}
-            return Listing(files, [path.rpartition("/")[2] for path in found["common_prefixes"]])
+            from texseg.storage.readers.remote import list_keys
+
+            (objects, below), start = list_keys(folder), len(folder.key) + bool(folder.key)
+            files = {
+                item["path"][start:]: _remote(item) for item in objects if item["path"][start:]
+            }
+            return Listing(files, [path[start:] for path in below])
         with os.scandir(folder.uri + "/") as entries:
             for item in (item for item in entries if wanted(item.name)):
-                try:
-                    if item.is_dir():
+                with suppress(FileNotFoundError):  # removed since the folder was read
+                    # A link that leads nowhere, or in a circle, is a file that fails to open.
+                    if item.is_symlink() and not os.path.exists(item.path):  # noqa: PTH110
+                        files[item.name] = _local(item.stat(follow_symlinks=False))
+                    elif item.is_dir():
                         folders.append(item.name)
                     elif item.is_file():
                         files[item.name] = _local(item.stat())
-                    elif item.is_symlink() and not Path(item.path).exists():
-                        files[item.name] = _local(item.stat(follow_symlinks=False))
-                except FileNotFoundError:  # removed since the folder was read
-                    continue
     return Listing(files, folders)
 
 
@@ -54,27 +58,46 @@ def stat_file(location: Location) -> Entry | None:
     with location.blamed():
         if location.is_local:
             path = Path(location.uri)
-            return _local(path.stat()) if path.is_file() else None
+            if path.is_file():
+                return _local(path.stat())
+            return _local(path.lstat()) if path.is_symlink() and not path.exists() else None
+        from texseg.storage.readers.remote import describe
+
         try:
-            return _remote(location.bucket().head(location.key)) if location.key else None
+            return _remote(describe(location)) if location.key or location.query else None
         except FileNotFoundError:
             return None
 
 
+def files_below(folder: Location) -> Iterator[tuple[str, Entry]]:
+    """The path and entry of each file at any depth, in no set order."""
+    if not folder.is_local:
+        from texseg.storage.readers.remote import fetch
+
+        def start(store: Any, key: str) -> Iterable[Any]:
+            pages = iter(store.list(key))
+            return chain([next(pages, [])], pages)  # a refusal comes with the first page
+
+        with folder.blamed():
+            for item in chain.from_iterable(fetch(folder, start)):
+                yield item["path"][len(folder.key) :].lstrip("/"), _remote(item)
+        return
+    listing = list_folder(folder)
+    yield from listing.files.items()
+    for name in listing.folders:
+        yield from ((f"{name}/{path}", entry) for path, entry in files_below(folder.child(name)))
+
+
 def stat_tree(folder: Location) -> Entry:
     """One entry for all the files below a folder."""
-    if folder.is_local:
+    entries: Iterable[Entry] = (entry for _, entry in files_below(folder))
+    if folder.is_local:  # stored fingerprints sum a folder at a time
         listing = list_folder(folder)
-        entries = iter(
-            [*listing.files.values(), *map(stat_tree, map(folder.child, listing.folders))]
-        )
-    else:
-        entries = (_remote(item) for page in folder.bucket().list(folder.key) for item in page)
+        entries = [*listing.files.values(), *map(stat_tree, map(folder.child, listing.folders))]
     size, modified, version = 0, 0.0, 0
-    with folder.blamed():
-        for entry in entries:
-            size, modified = size + entry.size, max(modified, entry.modified)
-            version = (version + int.from_bytes(entry.version.encode())) % (2**61 - 1)
+    for entry in entries:
+        size, modified = size + entry.size, max(modified, entry.modified)
+        version = (version + int.from_bytes(entry.version.encode())) % (2**61 - 1)
     return Entry(size, modified, str(version))
 
 
@@ -101,4 +124,5 @@ def _local(stat: os.stat_result) -> Entry:
 
 def _remote(item: Any) -> Entry:
     modified = item["last_modified"].timestamp()
-    return Entry(item["size"], modified, item["e_tag"] or str(modified))
+    tag = (item["e_tag"] or "").strip('"')  # Azure quotes it in a HEAD, but not in a listing
+    return Entry(item["size"], modified, f'"{tag}"' if tag else str(modified))

@@ -1,54 +1,59 @@
-"""Where a file is: on a disk, or in an object store. Credentials are kept apart from the URI."""
+"""Where a file is: on a disk, on the web or in an object store."""
 
-import io
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from errno import EINVAL
-from functools import lru_cache
+from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from traceback import walk_tb
+from typing import BinaryIO, Self
 from urllib.parse import unquote
 
 from texseg.errors import TexsegError
+from texseg.places import WEB, Place
 
-if TYPE_CHECKING:
-    from obstore.store import ObjectStore
+# The parameters with which Amazon, Google, Azure and most servers sign an address.
+_SIGNING = re.compile(
+    r"(x-(amz|goog)-[\w-]+|awsaccesskeyid|googleaccessid|key-pair-id|policy|expires|signature|sig"
+    r"|s[eiprstv]|spr|sip|srt|ss|sk[a-z]+|(access_|auth_)?token|api_?key)=",
+    re.IGNORECASE,
+)
+# What is raised within these is about the bytes that they were given.
+_DECODERS = frozenset(
+    ("PIL", "base64", "imagecodecs", "json", "netCDF4", "numcodecs", "pyogrio", "rasterio", "scipy",
+     "shapely", "tifffile", "xml", "zarr")
+)  # fmt: skip
 
-# A secret key may hold a slash, so only digits before one are taken for a port.
-_URL = re.compile(r"(\w{2,})://(?:([^/@:]+(?::(?!\d+/)[^@]*)?)@)?(.*)", re.DOTALL)
-_REFUSALS = ("PermissionDeniedError", "UnauthenticatedError")  # obstore's
-_READ_AHEAD = 1 << 18  # bytes; about what S3 sends in the time of one round trip
+
+class StorageFault(OSError):
+    """The disk or the server failed; the file itself may be sound."""
+
+
+class Malformed(ValueError):
+    """A reader's own finding that a file breaks its format. `Location.blamed` names the file."""
 
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """A file or folder.
+    """A file or folder. Only `remote` uses its credentials.
 
     Attributes:
         uri: An absolute path, or a URL with no credentials. Safe to store and to show.
-        login: The `key:secret` that the URL came with.
-        query: What followed `?` in a web address, where a signature is kept.
+        login, query: As in `Place`.
     """
 
     uri: str
-    login: str = field(default="", repr=False, compare=False)
-    query: str = field(default="", repr=False, compare=False)
+    login: str = field(default="", repr=False)
+    query: str = field(default="", repr=False)
 
     @classmethod
     def parse(cls, text: str | os.PathLike[str]) -> Self:
         """From a path or a URL, as a user gives it."""
-        text = os.fspath(text)
-        url = _URL.fullmatch(text)
-        if not url or url[1] == "file":
-            path = unquote(re.sub(r"^file://(/(?=\w:))?", "", text)) if url else text
-            return cls(Path(os.path.abspath(Path(path).expanduser())).as_posix())  # noqa: PTH100
-        rest, query = url[3], ""
-        if url[1].startswith("http") or re.search(r"\?\w[\w-]*=", rest):
-            rest, _, query = rest.partition("?")
-        return cls(f"{url[1].lower()}://{rest.rstrip('/')}", url[2] or "", query)
+        place = Place.of(text)
+        return cls(str(place), place.login, place.query)
 
     def __str__(self) -> str:
         return self.uri
@@ -56,6 +61,10 @@ class Location:
     @property
     def is_local(self) -> bool:
         return "://" not in self.uri
+
+    @property
+    def scheme(self) -> str:
+        return "" if self.is_local else self.uri.partition("://")[0]
 
     @property
     def name(self) -> str:
@@ -69,30 +78,39 @@ class Location:
         return type(self)(f"{self.uri.rstrip('/')}/{path}", self.login, self.query)
 
     @property
+    def identity(self) -> str:
+        """The URI, and a digest of a query that chooses the file. A new signature leaves it."""
+        if not self.query or self.scheme not in WEB:
+            return self.uri
+        choice = "&".join(
+            sorted(part for part in self.query.split("&") if not _SIGNING.match(part))
+        )
+        return self.uri + f"?{blake2b(choice.encode(), digest_size=6).hexdigest()}" * bool(choice)
+
+    @property
     def real(self) -> str:
-        """The URI with links resolved, by which two ways to one file are told to be the same."""
-        return os.path.realpath(self.uri) if self.is_local else self.uri
+        """The identity with links resolved, by which two ways to one file are told to be one."""
+        return os.path.realpath(self.uri) if self.is_local else self.identity
 
     @property
     def key(self) -> str:
-        """The path within `bucket()`."""
+        """The path within a remote file's bucket or server."""
         key = self.uri.partition("://")[2].partition("/")[2]
-        return unquote(key) if self.uri.startswith("http") else key
-
-    def bucket(self) -> "ObjectStore":
-        """The object store that holds a remote file."""
-        return _bucket("/".join(self.uri.split("/")[:3]), self.login, self.query)
+        return unquote(key) if self.scheme in WEB else key
 
     def open(self) -> BinaryIO:
         if self.is_local:
             return Path(self.uri).open("rb")
-        return io.BufferedReader(_RemoteFile(self), _READ_AHEAD)
+        from texseg.storage.readers.remote import open_remote
+
+        return open_remote(self)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Turn what a format's library raises into an error that names this file and no secret.
+        """Turn what a format's library raises into an error that names this file.
 
-        Faults of the storage itself become `OSError`, so that they can be retried.
+        Faults of the storage become `StorageFault`, so that they can be retried. What goes wrong in
+        texseg's own code is not the file's fault, and passes as it is.
         """
         try:
             yield
@@ -102,20 +120,21 @@ class Location:
             cause: BaseException = error
             while cause.__cause__:
                 cause = cause.__cause__
-            text = str(cause).partition("\n\nDebug source")[0] or type(cause).__name__
-            for secret in (self.query, self.login, *self.login.split(":", 1)):
-                text = text.replace(secret, "***") if secret else text
             if isinstance(cause, FileNotFoundError):
                 raise TexsegError(f"{self} does not exist") from None
-            if isinstance(cause, PermissionError) or type(cause).__name__ in _REFUSALS:
+            if isinstance(cause, PermissionError):
                 raise TexsegError(f"{self} cannot be read: permission denied") from None
-            if type(cause).__module__.startswith("obstore") or _is_system_error(cause):
-                raise StorageFault(f"{self} could not be fetched: {text}") from None
-            raise TexsegError(f"{self} is damaged or truncated: {text}") from None
+            if type(cause).__module__.startswith("obstore"):
+                from texseg.storage.readers.remote import read_error
 
-
-class StorageFault(OSError):
-    """The disk or the object store failed; the file itself may be sound."""
+                raise read_error(self, cause) from None
+            text = str(cause) or type(cause).__name__
+            if _is_system_error(cause):
+                raise StorageFault(f"{self} could not be read: {text}") from error
+            if isinstance(error, Malformed) or _arose_in_a_decoder(error):
+                raise TexsegError(f"{self} is damaged or truncated: {text}") from error
+            error.add_note(f"while reading {self}")
+            raise
 
 
 def _is_system_error(error: BaseException) -> bool:
@@ -123,44 +142,9 @@ def _is_system_error(error: BaseException) -> bool:
     return isinstance(error, OSError) and (error.errno or 0) > 0 and error.errno != EINVAL
 
 
-@lru_cache(maxsize=16)
-def _bucket(root: str, login: str, query: str) -> "ObjectStore":
-    from obstore.store import HTTPStore, from_url
-
-    if root.startswith("http"):
-        url = root.replace("://", f"://{login}@") if login else root
-        return HTTPStore(f"{url}/?{query}" if query else url, client_options={"allow_http": True})
-    options: dict[str, Any] = {}
-    if login:
-        key, _, secret = login.partition(":")
-        options = {"access_key_id": unquote(key), "secret_access_key": unquote(secret)}
-    store: ObjectStore = from_url(root, client_options={"allow_http": True}, **options)
-    return store
-
-
-class _RemoteFile(io.RawIOBase):
-    """An object, read by byte range."""
-
-    def __init__(self, location: Location) -> None:
-        self._store, self._key = location.bucket(), location.key
-        self.name = location.name
-        self._size = self._store.head(self._key)["size"]
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        target = memoryview(buffer).cast("B")
-        count = max(min(len(target), self._size - self._position), 0)
-        if count:
-            target[:count] = self._store.get_range(self._key, start=self._position, length=count)
-        self._position += count
-        return count
+def _arose_in_a_decoder(error: BaseException) -> bool:
+    names = {type(error).__module__.partition(".")[0]}
+    for frame, _ in walk_tb(error.__traceback__):
+        module = frame.f_globals.get("__name__")  # a frame of Cython's has only its file's path
+        names.update(module.split(".")[:1] if module else Path(frame.f_code.co_filename).parts)
+    return bool(names & _DECODERS)

@@ -11,7 +11,7 @@ import numpy as np
 
 from texseg.arrays import Array, Mask
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.finding import Finder
 from texseg.storage.readers.formats import EXTENSIONS
@@ -20,7 +20,6 @@ from texseg.storage.readers.location import Location
 from texseg.storage.readers.opening import open_source
 from texseg.storage.readers.regrid import aligned, with_planes
 from texseg.storage.readers.source import ImageFile, Source
-from texseg.storage.readers.stored import Plane
 
 _POLYGONS = frozenset(("geojson", "json", "gpkg", "shp", "fgb"))
 Marks = Callable[[Plane, slice, slice], Mask]
@@ -59,7 +58,7 @@ def masked(
             f"add one named like {_stem(file.name)}.png"
         )
     info = source.info
-    if mask.uri.rpartition(".")[2].lower() in _POLYGONS:
+    if mask.location.name.rpartition(".")[2].lower() in _POLYGONS:
         marks, overlaps = _polygon_marks(mask, info)
         if not overlaps:
             info = replace(info, notes=(*info.notes, f"no polygon of {mask.name} touches it"))
@@ -134,7 +133,7 @@ def _read_polygons(mask: ImageFile) -> tuple[Any, str | None]:
 
     with mask.location.blamed():
         content: str | bytes = mask.uri
-        is_json = mask.uri.lower().endswith("json")
+        is_json = mask.location.name.lower().endswith("json")
         if is_json or not mask.location.is_local:
             with mask.location.open() as stream:
                 content = stream.read().removeprefix(b"\xef\xbb\xbf")

@@ -14,7 +14,7 @@ import netCDF4
 import numpy as np
 
 from texseg.arrays import Array
-from texseg.storage.readers.location import Location
+from texseg.storage.readers.location import Location, Malformed
 from texseg.storage.readers.source import ImageFile
 from texseg.storage.readers.stored import Series, check_claim, check_whole
 from texseg.storage.readers.variables import Variable, list_variables
@@ -31,7 +31,7 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
         root.set_auto_maskandscale(False)
         root.set_auto_chartostring(False)
         if kind == "classic" and _is_cut_short(root, path):
-            raise ValueError("it is shorter than its header says")
+            raise Malformed("it is shorter than its header says")
         found = []
         for group in _groups(root):
             variables = {name: _variable(item, file) for name, item in group.variables.items()}

@@ -6,8 +6,8 @@ from dataclasses import replace
 from threading import Lock
 
 from texseg.errors import TexsegError
+from texseg.geometry import Plane, Window
 from texseg.limits import MAX_PIXELS
-from texseg.methods.base import Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.appearance import in_colour, upright, with_bands
 from texseg.storage.readers.formats import is_single, list_series
@@ -15,7 +15,7 @@ from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.regrid import cropped, resized, with_planes
 from texseg.storage.readers.source import ImageFile, Source
-from texseg.storage.readers.stored import Plane, Series
+from texseg.storage.readers.stored import Series
 
 _AS_IT_IS = ReadSettings()
 

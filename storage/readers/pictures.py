@@ -8,10 +8,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.storage.readers.info import ImageInfo, numbered
 from texseg.storage.readers.source import ImageFile
-from texseg.storage.readers.stored import RGB, Plane, Series, Stored, check_claim, check_whole
+from texseg.storage.readers.stored import RGB, Series, Stored, check_claim, check_whole
 
 _ORIENTATION = 0x0112
 # Up to this size, a JPEG or BMP is decoded whole: turning it is then cheap, and the pixels do not

@@ -7,12 +7,11 @@ import numpy as np
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.read_settings import plane_slices
 from texseg.storage.readers.info import ImageInfo, Transform, apply, compose, invert
 from texseg.storage.readers.location import Location
 from texseg.storage.readers.source import Source
-from texseg.storage.readers.stored import Plane
 
 _PIECE = 1 << 22  # the most samples of the finer image that are held at once
 _LATTICE = 32  # pixels between the points that are projected exactly

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers.appearance import find_band
 from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.opening import open_source
 from texseg.storage.readers.regrid import aligned
 from texseg.storage.readers.source import ImageFile, Source
-from texseg.storage.readers.stored import Plane, Series, Stored
+from texseg.storage.readers.stored import Series, Stored
 
 
 def open_scene(file: ImageFile, wanted: Sequence[int | str] | None, stack: ExitStack) -> Series:

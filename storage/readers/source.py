@@ -5,10 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Self
 
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.location import Location
-from texseg.storage.readers.stored import Plane
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +22,8 @@ class ImageFile:
         modified: The latest change to any of them, in seconds since 1970.
         bands: Each band file, after its band's name.
         mask: The file that `--mask` gives it.
-        sidecars: The files beside it with a mask, overviews or georeferencing.
+        sidecars: The files beside it or its members with a mask, overviews or georeferencing;
+            and those of which a VRT takes only a part.
         members: The other files that a VRT or an OME-TIFF takes pixels from.
         is_zarr: Whether it is a Zarr folder.
     """
@@ -41,7 +41,8 @@ class ImageFile:
 
     @property
     def uri(self) -> str:
-        return self.location.uri
+        """What a store knows it by."""
+        return self.location.identity
 
 
 @dataclass(frozen=True, eq=False)

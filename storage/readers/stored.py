@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.storage.readers.info import ImageInfo
 from texseg.storage.readers.location import Location
 
-Plane = tuple[int, ...]
 Read = Callable[[Plane, Sequence[int], slice, slice], Window]
 
 RGB = ("red", "green", "blue")

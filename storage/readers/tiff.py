@@ -18,6 +18,7 @@ from texseg.arrays import Array
 from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import distinct, from_axes, guess_axes
 from texseg.storage.readers.info import ImageInfo, numbered
+from texseg.storage.readers.location import Malformed
 from texseg.storage.readers.source import ImageFile
 from texseg.storage.readers.stored import CMYK, RGB, Series, Stored
 from texseg.storage.readers.tiff_pages import Pages, check_complete
@@ -72,7 +73,7 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
             tiff = stack.enter_context(TiffFile(opened, offset=0, is_shaped=False))
         every = list(enumerate(tiff.series))
     if lost := next(filter(_LOSS.search, complaints), None):
-        raise ValueError(re.sub(r"<[^>]*> ", "", lost))
+        raise Malformed(re.sub(r"<[^>]*> ", "", lost))
     images = [(number, series) for number, series in every if _is_image(series)] or every[:1]
     if len(images) == 1 and len(images[0][1]) == 1 and _suits_gdal(tiff, images[0][1], file):
         from texseg.storage.readers import gdal

@@ -11,7 +11,7 @@ import numpy as np
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.storage.readers.location import Location
+from texseg.storage.readers.location import Location, Malformed
 from texseg.storage.readers.stored import BEST_RATIO, check_claim, check_whole
 
 _PLAIN_BYTES = 1 << 20  # uncompressed rows are read in pieces of this size, whatever the strips
@@ -103,7 +103,7 @@ class Pages:
         # A large ImageJ stack describes only its first page, and the others' pixels follow it.
         page = key if start is not None else self._series[number]
         if page is None:
-            raise ValueError(f"its page {number} is missing, perhaps with a companion file")
+            raise Malformed(f"its page {number} is missing, perhaps with a companion file")
         if self._plain:
             start = page.dataoffsets[0] if start is None else start + number * key.nbytes
             first = row * self._piece[0]
@@ -140,7 +140,7 @@ def _fetch(page: Any, offset: int, count: int) -> bytes:
             handle.open()
             stack.callback(handle.close)
         if offset + count > handle.size:
-            raise ValueError(f"it ends at byte {handle.size:,}, before its pixels do")
+            raise Malformed(f"it ends at byte {handle.size:,}, before its pixels do")
         handle.seek(offset)
         content: bytes = handle.read(count)
     return content

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from texseg.arrays import Array
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import Get, distinct, from_axes
 from texseg.storage.readers.info import Georeference, ImageInfo, Transform, numbered
-from texseg.storage.readers.stored import Plane, Series, Stored, colour_roles
+from texseg.storage.readers.stored import Series, Stored, colour_roles
 
 AXIS_NAMES = {
     "y": ("y", "lat", "latitude", "rlat", "northing", "row", "rows"),

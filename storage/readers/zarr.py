@@ -18,6 +18,7 @@ from texseg.errors import TexsegError
 from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import distinct, from_axes, guess_axes
 from texseg.storage.readers.info import natural_order, numbered
+from texseg.storage.readers.remote import fetch
 from texseg.storage.readers.source import ImageFile
 from texseg.storage.readers.stored import (
     BEST_RATIO,
@@ -39,8 +40,7 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
     if location.is_local:
         root = zarr.open(LocalStore(Path(file.uri), read_only=True), mode="r")
     else:
-        store = ObjectStore(location.bucket(), read_only=True)
-        root = zarr.open(store, path=location.key, mode="r")
+        root = fetch(location, lambda at, key: zarr.open(ObjectStore(at), path=key, mode="r"))
     if any("texseg" in key for key in root.attrs):
         raise TexsegError(f"{location} is a store of results, not an image")
     if isinstance(root, zarr.Array):

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from texseg.arrays import Array
+from texseg.geometry import Plane
 from texseg.storage.exports.display import Stretch
 from texseg.storage.exports.result import BAND, Result, source_windows
 from texseg.storage.readers import ImageInfo, Source
-from texseg.storage.readers.stored import Plane
 from texseg.storage.store.schema import CONFIDENCE_STEPS
 
 _LONGEST = 1536  # pixels

@@ -14,13 +14,13 @@ import numpy as np
 from texseg import __version__
 from texseg.arrays import Array
 from texseg.errors import TexsegError
+from texseg.geometry import Plane
 from texseg.storage.exports.areas import class_areas
 from texseg.storage.exports.display import Stretch, overlaid, palette
 from texseg.storage.exports.result import Result
-from texseg.storage.readers.stored import Plane
 from texseg.storage.report import pictures
 from texseg.storage.store.arrays import to_json
-from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.bucket import Bucket, Damaged
 
 FOLDER = "sheets"
 _PLANES = 12  # the most that are drawn of a stack, evenly spread
@@ -72,6 +72,8 @@ def _sheet(result: Result) -> tuple[Array, dict[str, Any]]:
         with result.open_pixels() as source:
             stretch = Stretch.survey(source)
             views = [_view(result, at, pictures.picture(source, stretch, at)) for at in chosen]
+    except Damaged:
+        raise
     except TexsegError as error:
         views = [_view(result, at, None) for at in chosen]
         sheet["notes"] = [*sheet["notes"], f"the image is not shown: {error}"]

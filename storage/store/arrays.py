@@ -6,17 +6,18 @@ image is allowed. Readers of the store use zarr; the tests hold the two to the s
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import accumulate, product
 from math import prod
+from operator import mul
 from typing import Any, Self
 
 import numpy as np
 from numcodecs import Zstd
 
 from texseg.arrays import Array
-from texseg.errors import TexsegError
-from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.bucket import Bucket, Damaged
 
 _LEVEL = 1
 _CODEC = Zstd(_LEVEL, checksum=True)
@@ -37,10 +38,11 @@ class ChunkedArray:
 
     @classmethod
     def open(cls, bucket: Bucket, path: str) -> Self:
-        meta = json.loads(bucket.get(f"{path}/zarr.json"))
-        chunks = tuple(meta["chunk_grid"]["configuration"]["chunk_shape"])
-        dims, shape = tuple(meta["dimension_names"]), tuple(meta["shape"])
-        return cls(bucket, path, dims, shape, chunks, meta["data_type"], meta["attributes"])
+        with _metadata(bucket, path) as meta:
+            chunks = tuple(meta["chunk_grid"]["configuration"]["chunk_shape"])
+            dims, shape = tuple(meta["dimension_names"]), tuple(meta["shape"])
+            dtype = np.dtype(meta["data_type"]).name
+            return cls(bucket, path, dims, shape, chunks, dtype, meta["attributes"])
 
     def create(self) -> None:
         """Write the array's metadata."""
@@ -78,15 +80,31 @@ class ChunkedArray:
         values = np.empty([span.stop - span.start for span in region], self.dtype)
         chunk = np.empty(self.chunks, self._little_endian)
         for key, inside, outside in self._chunks(region):
-            content = self.bucket.get(key)
-            try:
-                _CODEC.decode(content, chunk)
-            except (RuntimeError, ValueError):
-                raise TexsegError(
-                    f"{self.bucket.uri}/{key} is damaged; restore it from a copy"
-                ) from None
+            self._decode(key, chunk)
             values[outside] = chunk[inside]
         return values
+
+    def verify(self, region: tuple[slice, ...] = ()) -> int:
+        """Check each chunk of `region` against its checksum. Returns how many there are."""
+        chunk, count = np.empty(self.chunks, self._little_endian), 0
+        for key, _, _ in self._chunks(self._complete(region)):
+            self._decode(key, chunk)
+            count += 1
+        return count
+
+    @property
+    def entries(self) -> int:
+        """How many files and folders it takes on a disk."""
+        counts = [-(-size // step) for size, step in zip(self.shape, self.chunks, strict=True)]
+        nested = accumulate(counts, mul) if self._separator == "/" else [prod(counts)]
+        return 2 + sum(nested)
+
+    def _decode(self, key: str, chunk: Array) -> None:
+        content = self.bucket.require(key)
+        try:
+            _CODEC.decode(content, chunk)
+        except (RuntimeError, ValueError):
+            raise Damaged(self.bucket.uri, key) from None
 
     @property
     def _little_endian(self) -> np.dtype[Any]:
@@ -118,16 +136,32 @@ class ChunkedArray:
             yield f"{self.path}/{key}", tuple(p[1] for p in parts), tuple(p[2] for p in parts)
 
 
-def write_group(bucket: Bucket, path: str, attrs: Mapping[str, Any]) -> None:
-    """Write a group's metadata, in one step. The root's path is empty."""
+def write_group(bucket: Bucket, path: str, attrs: Mapping[str, Any], in_use: bool = False) -> None:
+    """Write a group's metadata, in one step. The root's path is empty.
+
+    Args:
+        in_use: No commit will flush it before it counts, so it is flushed now.
+    """
     metadata = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
-    bucket.put(f"{path}/zarr.json".lstrip("/"), to_json(metadata))
+    put = bucket.put_durably if in_use else bucket.put
+    put(f"{path}/zarr.json".lstrip("/"), to_json(metadata))
 
 
 def read_group(bucket: Bucket, path: str) -> dict[str, Any]:
     """A group's attributes."""
-    attrs: dict[str, Any] = json.loads(bucket.get(f"{path}/zarr.json".lstrip("/")))["attributes"]
-    return attrs
+    with _metadata(bucket, path) as meta:
+        return dict(meta["attributes"])
+
+
+@contextmanager
+def _metadata(bucket: Bucket, path: str) -> Iterator[Any]:
+    """A node's `zarr.json`. What the block fails to find in it counts as damage."""
+    key = f"{path}/zarr.json".lstrip("/")
+    content = bucket.require(key)
+    try:
+        yield json.loads(content)
+    except (LookupError, TypeError, ValueError):
+        raise Damaged(bucket.uri, key) from None
 
 
 def to_json(value: Any) -> bytes:

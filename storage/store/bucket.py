@@ -1,9 +1,8 @@
 """A folder on a disk or a prefix in an object store, as keys and bytes."""
 
 import re
-import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -16,7 +15,11 @@ from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, ObjectStore
 
 from texseg.errors import TexsegError
+from texseg.places import WEB
+from texseg.storage import disk
 from texseg.storage.readers import Location
+from texseg.storage.readers.connections import connect
+from texseg.storage.readers.remote import reason
 
 T = TypeVar("T")
 
@@ -28,6 +31,24 @@ class StoreError(TexsegError):
     """The store cannot be read or written, so the run cannot go on."""
 
     exit_status = 1
+    kind = "store"
+
+
+class Damaged(TexsegError):
+    """A file of the store is missing, or is not as it was written."""
+
+    exit_status = 1
+
+    def __init__(self, store: str, key: str, state: str = "damaged") -> None:
+        super().__init__(store, key, state)
+        self.finding = f"{key} is {state}"
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}/{self.finding}; run `texseg check --repair` on the store"
+
+
+class Missing(Damaged):
+    """It is lost, unless a run has just replaced the result that it belongs to."""
 
 
 @lru_cache(maxsize=16)
@@ -58,7 +79,11 @@ class Bucket:
 
     @property
     def store(self) -> ObjectStore:
-        return _folder(self.uri) if self.location.is_local else self.location.bucket()
+        if self.location.scheme in WEB:
+            raise TexsegError(
+                f"{self.uri} is a web address; a store must be on a disk or in a bucket"
+            )
+        return _folder(self.uri) if self.location.is_local else connect(self.location)[0]
 
     def path(self, key: str) -> str:
         """Where `key` is in `store`."""
@@ -76,24 +101,49 @@ class Bucket:
             return self._try((folder / key).read_bytes)
         return self._try(lambda: obstore.get(self.store, self.path(key)).bytes().to_bytes())
 
+    def require(self, key: str) -> bytes:
+        """A file that a sound store has. Raises `Missing` if it has not."""
+        try:
+            return self.get(key)
+        except FileNotFoundError:
+            raise Missing(self.uri, key, "missing") from None
+
     def put(self, key: str, content: bytes) -> None:
         self._try(
             lambda: obstore.put(self.store, self.path(key), content, use_multipart=False),
             writes=True,
         )
 
-    def create(self, key: str, content: bytes) -> bool:
-        """Put `content` unless another writer got to `key` first. Returns whether it is there."""
+    def put_durably(self, key: str, content: bytes) -> None:
+        """After a power cut, the key holds either the old content or the new."""
+        if folder := self.folder:
+            self._try(lambda: disk.replace(folder / key, [content]), writes=True)
+        else:
+            self.put(key, content)
+
+    def create(self, key: str, pieces: Callable[[], Iterable[bytes]]) -> bool:
+        """Put `pieces` durably unless another writer got to `key` first. True if they are there."""
         try:
-            self._try(
-                lambda: obstore.put(self.store, self.path(key), content, mode="create"), writes=True
-            )
-        except AlreadyExistsError:
+            if folder := self.folder:
+                self._try(lambda: disk.create(folder / key, pieces()), writes=True)
+            else:
+                content = b"".join(pieces())
+                create = partial(obstore.put, self.store, self.path(key), content, mode="create")
+                self._try(create, writes=True)
+        except (AlreadyExistsError, FileExistsError):
             # It may be our own put, repeated because its answer was lost.
             with suppress(FileNotFoundError):
-                return self.get(key) == content
+                return self.get(key) == b"".join(pieces())
             return False
         return True
+
+    def flush(self, prefixes: Iterable[str]) -> None:
+        """Make all that has been put below `prefixes` survive a power cut."""
+        if folder := self.folder:
+            try:
+                disk.flush(folder, [folder / prefix for prefix in prefixes])
+            except OSError as error:  # a second try would succeed, though the data is lost
+                raise self._error(error) from None
 
     def copy(self, key: str, target: str) -> None:
         self._try(lambda: obstore.copy(self.store, self.path(key), self.path(target)))
@@ -118,36 +168,41 @@ class Bucket:
             with suppress(FileNotFoundError):
                 self._try(partial(obstore.delete, self.store, self.path(key)))
 
-    def delete_below(self, prefix: str) -> None:
-        if self.folder:  # the folders and unfinished puts go too
-            shutil.rmtree(self.folder / prefix, ignore_errors=True)
-        elif paths := [self.path(key) for key in self.sizes(prefix)]:
+    def delete_below(self, prefix: str, ours: re.Pattern[str]) -> None:
+        """Delete the keys that match `ours` after `prefix/`, and the folders that this empties."""
+        if self.folder:
+            disk.delete_matching(self.folder / prefix, ours)
+            return
+        keys = (key for key in self.sizes(prefix) if ours.fullmatch(key, len(prefix) + 1))
+        if paths := [self.path(key) for key in keys]:
             self._try(lambda: obstore.delete(self.store, paths))
 
-    def discard_unfinished(self, *folders: str) -> None:
-        """Delete what killed puts left in folders, given as globs. Listings do not show it."""
-        for pattern in folders if self.folder else ():
-            for path in Path(self.uri).glob(f"{pattern}/*#[0-9]*"):
-                path.unlink(missing_ok=True)
+    def discard_unfinished(self, folder: str, ours: re.Pattern[str], deep: bool = False) -> None:
+        """Delete what killed puts of `ours` have left. Listings do not show it."""
+        if self.folder:
+            disk.delete_unfinished(self.folder / folder, ours, deep)
 
     def _try(self, action: Callable[[], T], writes: bool = False) -> T:
         pauses = list(_PAUSES) if self.location.is_local else []
         while True:
             try:
                 return action()
-            except AlreadyExistsError:
+            except (AlreadyExistsError, FileExistsError):
                 raise
             except (BaseError, OSError) as error:
                 if isinstance(error, FileNotFoundError) and not writes:
-                    raise
-                cause = str(error).partition("\n\nDebug source")[0].replace("\n", " ")
-                for secret in filter(None, self.location.login.split(":", 1)):
-                    cause = cause.replace(secret, "***")  # a server may quote the key
-                if _FULL.search(cause):
-                    raise StoreError(
-                        f"the disk that holds {self.uri} is full; "
-                        "free some space and run the same command again"
-                    ) from None
-                if not pauses:
-                    raise StoreError(f"cannot use {self.uri}: {cause}") from None
+                    raise FileNotFoundError(self.uri) from None
+                if not pauses or _FULL.search(str(error)):
+                    raise self._error(error) from None
                 time.sleep(pauses.pop(0))
+
+    def _error(self, error: Exception) -> StoreError:
+        if not self.location.is_local:
+            return StoreError(f"cannot use {self.uri}: {reason(self.location, error)}")
+        if _FULL.search(str(error)):
+            return StoreError(
+                f"the disk that holds {self.uri} is full; "
+                "free some space and run the same command again"
+            )
+        cause = str(error).partition("\n\nDebug source")[0].replace("\n", " ")
+        return StoreError(f"cannot use {self.uri}: {cause}")

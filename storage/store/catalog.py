@@ -16,9 +16,9 @@ def open_catalog(store: str | PathLike[str]) -> pd.DataFrame:
     state = read_state(Bucket.at(store))
     records = sorted(state.records.values(), key=lambda record: record.name)
     table = pd.DataFrame(records, columns=list(Record._fields)).set_index("name")
-    table = table[[*_FIRST, *_COUNTS, "way", "novelty", "model", "seconds", "finished"]]
+    table = table[[*_FIRST, *_COUNTS, "way", "failure", "novelty", "model", "seconds", "finished"]]
     table = table.astype(dict.fromkeys(_COUNTS, "Int64") | {"novelty": float, "seconds": float})
-    for name in ("note", "way"):  # of one type, whether or not any image has one
+    for name in ("note", "way", "failure"):  # of one type, whether or not any image has one
         table[name] = pd.Series([getattr(each, name) for each in records], table.index, object)
     table["finished"] = pd.to_datetime(table["finished"], utc=True)
     table["outdated"] = pd.Series(map(state.outdated, records), table.index, bool)

@@ -5,19 +5,26 @@ overtaken cannot commit. A snapshot is an entry that repeats everything before i
 """
 
 import json
-from collections.abc import Iterable
+import re
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
-from texseg.errors import TexsegError
+from texseg.errors import Failure, Kind, TexsegError
 from texseg.storage.store.arrays import read_group, to_json, write_group
-from texseg.storage.store.bucket import Bucket, StoreError
+from texseg.storage.store.bucket import Bucket, Damaged, StoreError
 
 FORMAT = 2
-_JOURNAL = "catalog"
+JOURNAL, RESULTS = "catalog", "results"
+ENTRY = re.compile(r"(\d{12})\.json")
+GROUP = re.compile(rf"{RESULTS}/([0-9a-f]{{16}})-[0-9a-f]{{8}}")  # an attempt, and its run
 _HARMLESS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}  # in an empty folder
 _READ_TRIES = 5
+_ROWS_A_PIECE = 1000  # encoded at a time, so that a snapshot is not held whole
+_REPEATING = {"status", "recipe", "model", "finished", "note", "way", "failure"}  # held once
 
 
 class Record(NamedTuple):
@@ -29,6 +36,9 @@ class Record(NamedTuple):
         model: The id of the shared model that made it.
         truth: The fingerprint of the truth that it was scored against.
         way: How `auto` found its classes. None for the other methods, and in format 1.
+        content: The digest of a sample of the file's bytes. None in format 1.
+        damage: What `texseg check --repair` found wrong with the result.
+        failure, traceback: The kind of the `error`, and where it arose.
     """
 
     name: str
@@ -54,10 +64,23 @@ class Record(NamedTuple):
     scores: dict[str, float] | None = None
     note: str | None = None
     way: str | None = None
+    content: str | None = None
+    damage: str | None = None
+    failure: Kind | None = None
+    traceback: str | None = None
 
     @property
     def pixels(self) -> int:
         return (self.height or 0) * (self.width or 0) * (self.planes or 0)
+
+    def failed(self, failure: Failure) -> "Record":
+        kind, error, traceback = failure
+        return self._replace(
+            status="failed", attempt=None, error=error, failure=kind, traceback=traceback
+        )
+
+    def done(self) -> "Record":
+        return self._replace(status="done", attempt=None, error=None, failure=None, traceback=None)
 
 
 class Header(NamedTuple):
@@ -69,6 +92,7 @@ class Header(NamedTuple):
         recipe: The digest of those settings that decide a result.
         model: The id of the shared model.
         fitted_on: The digest of the settings under which the store fitted that model, if it did.
+        given_model: The id of the model that `--model` last gave, before any edit in the store.
     """
 
     run: str | None = None
@@ -76,6 +100,7 @@ class Header(NamedTuple):
     recipe: str | None = None
     model: str | None = None
     fitted_on: str | None = None
+    given_model: str | None = None
 
 
 @dataclass
@@ -90,7 +115,8 @@ class State:
     def outdated(self, record: Record) -> bool:
         """Whether the image's result is due to be replaced, or made otherwise than new ones are."""
         current = (self.header.recipe, self.header.model)
-        return bool(record.group and (record.attempt or (record.recipe, record.model) != current))
+        is_due = record.attempt or record.damage
+        return bool(record.group and (is_due or (record.recipe, record.model) != current))
 
     def by_older_default(self, record: Record) -> bool:
         """Whether the image's result is up to date, but `auto` of format 1 found its classes."""
@@ -126,6 +152,8 @@ def is_store(bucket: Bucket) -> bool:
     except StoreError:
         raise
     except (FileNotFoundError, LookupError, TypeError, ValueError):
+        if result_groups(bucket):
+            raise Damaged(bucket.uri, "zarr.json") from None
         raise TexsegError(
             f"{bucket.uri} holds something other than a texseg store; choose another path"
         ) from None
@@ -144,8 +172,13 @@ def format_of(bucket: Bucket) -> int:
 def create_store(bucket: Bucket) -> None:
     """Make an empty place, or a store of an earlier format, a store of this format."""
     bucket.make_folder()
-    write_group(bucket, "", {"texseg": {"format": FORMAT}})
-    write_group(bucket, "results", {})
+    write_group(bucket, "", {"texseg": {"format": FORMAT}}, in_use=True)
+    write_group(bucket, RESULTS, {}, in_use=True)
+
+
+def result_groups(bucket: Bucket) -> list[str]:
+    """The path of everything that is named as a run names its results."""
+    return [path for path in bucket.children(RESULTS) if GROUP.fullmatch(path)]
 
 
 def read_state(bucket: Bucket) -> State:
@@ -153,58 +186,96 @@ def read_state(bucket: Bucket) -> State:
     if not is_store(bucket):
         raise TexsegError(f"there is no texseg store at {bucket.uri}")
     for _ in range(_READ_TRIES):
-        try:
-            return _replay(bucket)
-        except FileNotFoundError:
-            continue  # a run has replaced the entries with a snapshot
-        except StoreError:
-            raise
-        except (LookupError, TypeError, ValueError):
-            break
-    raise TexsegError(f"the folder {_JOURNAL} in {bucket.uri} is damaged; restore it from a copy")
+        if numbers := entry_numbers(bucket):
+            try:
+                return replay(bucket, numbers[-1])
+            except FileNotFoundError:
+                continue  # a run has replaced the entries with a snapshot
+        if not result_groups(bucket):
+            return State()
+    raise Damaged(bucket.uri, JOURNAL, "missing, or a part of it is")
 
 
-def _replay(bucket: Bucket) -> State:
-    keys = list(bucket.sizes(_JOURNAL))
-    numbers = [int(stem) for key in keys if (stem := key[len(_JOURNAL) + 1 : -5]).isdigit()]
-    if not numbers:
-        return State()
-    entries = [json.loads(bucket.get(_key(numbers[-1])))]
-    while not entries[-1]["snapshot"]:
-        entries.append(json.loads(bucket.get(_key(numbers[-1] - len(entries)))))
-    state = State(Header(**entries[0]["header"]), {}, numbers[-1], numbers[-1] - len(entries) + 1)
+def entry_numbers(bucket: Bucket, after: int = 0) -> list[int]:
+    keys = bucket.sizes(JOURNAL, after=_key(after) if after else None)
+    numbers = (int(found[1]) for key in keys if (found := ENTRY.fullmatch(key, len(JOURNAL) + 1)))
+    return [number for number in numbers if number > after]  # a server may ignore `after`
+
+
+def replay(bucket: Bucket, number: int) -> State:
+    """The state as of entry `number`. Raises `FileNotFoundError` if an entry is gone."""
+    entries = [_read_entry(bucket, number)]
+    while not entries[-1].snapshot:
+        entries.append(_read_entry(bucket, number - len(entries)))
+    state = State(entries[0].header, {}, number, number - len(entries) + 1)
     for entry in reversed(entries):
-        for row in entry["rows"]:
-            record = Record(**dict(zip(entry["columns"], row, strict=True)))
-            state.records[record.name] = record
+        state.records.update((record.name, record) for record in entry.records)
     return state
 
 
 def append(
     bucket: Bucket, state: State, header: Header, records: Iterable[Record], snapshot: bool
 ) -> bool:
-    """Commit an entry and apply it to `state`. False if another run has written since `state`."""
-    changes = {record.name: record for record in records}
-    snapshot = snapshot or not state.number
-    entry = {
-        "snapshot": snapshot,
-        "header": header._asdict(),
-        "columns": Record._fields,
-        "rows": list((state.records | changes if snapshot else changes).values()),
-    }
-    key = _key(state.number + 1)
+    """Commit an entry and apply it to `state`. False if another run has written since `state`.
+
+    The results that it names are flushed first, and it is flushed before anything is deleted.
+    """
+    changes = {record.name: _compact(record) for record in records}
+    snapshot, number = snapshot or not state.number, state.number + 1
+    bucket.flush(
+        record.group
+        for name, record in changes.items()
+        if record.group and record.group != state.records.get(name, Record(name, "")).group
+    )
+
+    def pieces() -> Iterator[bytes]:
+        kept = (each for name, each in state.records.items() if name not in changes)
+        rows = chain(kept if snapshot else (), changes.values())
+        head = {"snapshot": snapshot, "header": header._asdict(), "columns": Record._fields}
+        yield to_json(head)[:-1] + b',"rows":['
+        separator = b""
+        while some := list(islice(rows, _ROWS_A_PIECE)):
+            yield separator + to_json(some)[1:-1]
+            separator = b","
+        yield b"]}"
+
     # A snapshot frees the numbers before it, so a free number alone does not prove us the latest.
-    if not bucket.create(key, to_json(entry)):
+    if not bucket.create(_key(number), pieces) or entry_numbers(bucket, after=number):
         return False
-    if any(later[-5:] == ".json" for later in bucket.sizes(_JOURNAL, after=key)):
-        return False
-    state.header, state.number = header, state.number + 1
+    state.header, state.number = header, number
     state.records.update(changes)
     if snapshot:
-        state.base = state.number
-        bucket.delete(*(old for old in bucket.sizes(_JOURNAL) if old < key))
+        state.base = number
+        bucket.delete(*(_key(old) for old in entry_numbers(bucket) if old < number))
     return True
 
 
+class _Entry(NamedTuple):
+    snapshot: bool
+    header: Header
+    records: list[Record]
+
+
+def _read_entry(bucket: Bucket, number: int) -> _Entry:
+    try:
+        entry = json.loads(bucket.get(_key(number)))
+        columns, rows, records = entry["columns"], entry["rows"], []
+        for index, row in enumerate(rows):
+            records.append(_compact(Record(**dict(zip(columns, row, strict=True)))))
+            rows[index] = None
+        return _Entry(entry["snapshot"], Header(**entry["header"]), records)
+    except StoreError:
+        raise
+    except (LookupError, TypeError, ValueError):
+        raise Damaged(bucket.uri, _key(number)) from None
+
+
+def _compact(record: Record) -> Record:
+    """A driver holds every record, so they share the text that repeats."""
+    return record._replace(
+        **{name: sys.intern(text) for name in _REPEATING if (text := getattr(record, name))}  # type: ignore[arg-type]
+    )
+
+
 def _key(number: int) -> str:
-    return f"{_JOURNAL}/{number:012d}.json"
+    return f"{JOURNAL}/{number:012d}.json"

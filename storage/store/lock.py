@@ -5,6 +5,7 @@ This only decides when a run may take over. The journal is what keeps a mistake 
 
 import json
 import os
+import re
 import socket
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from texseg.storage.store.arrays import to_json
 from texseg.storage.store.bucket import Bucket, StoreError
 
 LOCKS = "locks"
+LOCK = re.compile(r"[0-9a-f]{8}\.json|probe-[0-9a-f]{8}")  # a run's, or a worker's trial
 BEAT_SECONDS = 1.0
 LEASE_SECONDS = 30.0  # of silence, after which a run on another host counts as dead
 
@@ -47,6 +49,10 @@ def heartbeat(bucket: Bucket, run: str) -> Iterator[None]:
     finally:
         with suppress(StoreError):
             bucket.delete(key)
+
+
+def runs_with_locks(bucket: Bucket) -> list[str]:
+    return [Path(key).stem for key in bucket.children(LOCKS) if re.search(r"/\w{8}\.json$", key)]
 
 
 def holder_of(bucket: Bucket, run: str | None) -> dict[str, Any] | None:

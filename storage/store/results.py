@@ -4,11 +4,14 @@ from os import PathLike
 from typing import Any
 
 import xarray as xr
+from obstore.exceptions import BaseError
 from zarr.storage import ObjectStore
 
 from texseg.errors import TexsegError
+from texseg.storage.readers import Location
+from texseg.storage.readers.remote import reason
 from texseg.storage.store.arrays import read_group
-from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.bucket import Bucket, Missing, StoreError
 from texseg.storage.store.journal import find_result, read_state
 
 
@@ -16,7 +19,10 @@ class _WholeChunks(ObjectStore):  # type: ignore[type-arg]
     """Every chunk of a result is written, so a missing one must not be read as zeros."""
 
     async def get(self, key: str, *args: Any, **kwargs: Any) -> Any:
-        content = await super().get(key, *args, **kwargs)
+        try:
+            content = await super().get(key, *args, **kwargs)
+        except BaseError as error:
+            raise StoreError(f"cannot read {key}: {reason(Location(key), error)}") from None
         if content is None and not key.endswith(("zarr.json", ".zattrs", ".zarray", ".zgroup")):
             raise TexsegError(
                 f"{key} is gone from the store; if a run has replaced this result, open it again"
@@ -35,9 +41,10 @@ def open_result(store: str | PathLike[str], name: str) -> xr.Dataset:
     gone = None
     while (group := find_result(read_state(bucket), name).group) != gone:
         try:
+            read_group(bucket, str(group))  # names the damage, if it is damaged
             result = open_group(bucket, str(group), chunks={})
             read_group(bucket, str(group))  # deleted first, so if it is there, all was
-        except FileNotFoundError:
+        except (FileNotFoundError, Missing):
             gone = group  # a run may have just replaced it
         else:
             return result

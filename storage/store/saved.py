@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 from texseg.errors import TexsegError
-from texseg.storage.model import MAX_BYTES, Model
+from texseg.storage.model import MAX_BYTES, DamagedModel, Model
 from texseg.storage.readers.listing import stat_file
 from texseg.storage.store.arrays import write_group
-from texseg.storage.store.bucket import Bucket
+from texseg.storage.store.bucket import Bucket, Damaged
+from texseg.storage.store.debris import MODELS
 from texseg.storage.store.journal import State, find_result, read_state
-from texseg.storage.store.writer import MODELS
 
 
 def write_own_model(bucket: Bucket, group: str, model: Model) -> None:
@@ -17,23 +17,31 @@ def write_own_model(bucket: Bucket, group: str, model: Model) -> None:
 
 
 def write_shared_model(bucket: Bucket, model: Model) -> None:
-    bucket.put(f"{MODELS}/{model.id}.npz", model.to_bytes())
+    bucket.put_durably(f"{MODELS}/{model.id}.npz", model.to_bytes())
 
 
-@lru_cache(maxsize=4)  # neither kind of model file ever changes
-def read_model(bucket: Bucket, shared: str | None, group: str | None) -> Model:
+def load_model(bucket: Bucket, shared: str | None, group: str | None) -> Model:
     """The shared model with this id or, if there is none, the group's own."""
     key = f"{MODELS}/{shared}.npz" if shared else f"{group}/model/model.npz"
-    return Model.from_bytes(bucket.get(key), f"{bucket.uri}/{key}")
+    try:
+        return Model.from_bytes(bucket.require(key), f"{bucket.uri}/{key}")
+    except DamagedModel as error:
+        raise Damaged(bucket.uri, key) from error
+
+
+@lru_cache(maxsize=4)
+def read_model(bucket: Bucket, shared: str | None, group: str | None) -> Model:
+    """`load_model` for workers, which ask at every step. Neither kind of file ever changes."""
+    return load_model(bucket, shared, group)
 
 
 def stored_model(bucket: Bucket, state: State, name: str | None) -> Model:
     """The model that labelled the image `name`; with no name, the store's shared one."""
     if name is not None:
         record = find_result(state, name)
-        return read_model(bucket, record.model, None if record.model else record.group)
+        return load_model(bucket, record.model, None if record.model else record.group)
     if state.header.model:
-        return read_model(bucket, state.header.model, None)
+        return load_model(bucket, state.header.model, None)
     raise TexsegError(
         f"{bucket.uri} has no shared model: each image has its own; "
         "name the image, or segment with --shared"

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from texseg.arrays import Array
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.coordinates import Coordinate, grid_coordinates
 from texseg.storage.store.arrays import ChunkedArray, write_group
 from texseg.storage.store.bucket import Bucket
 
 CONFIDENCE_STEPS = 10_000  # stored as integers, which compress to a third of float32's size
+CHUNK = 512  # zstd writes nine times as fast in chunks of this side as in chunks of 128
 _BANDS_A_CHUNK = 16
+_PLANES_A_CHUNK = 256
 
 
 class Variable(NamedTuple):
@@ -41,6 +43,20 @@ PIXELS = ("image", "valid")
 Coordinates = Mapping[str, Coordinate]
 
 
+def planes_a_chunk(plane_shape: tuple[int, ...], shape: tuple[int, int]) -> tuple[int, ...]:
+    """A chunk's length along each axis of a stack. Small planes share one, as a file costs 4 kB.
+
+    >>> planes_a_chunk((100, 3), (64, 64)), planes_a_chunk((100, 3), (300, 300))
+    ((21, 3), (1, 1))
+    """
+    fitting = CHUNK**2 // prod(shape)
+    room, lengths = min(fitting, _PLANES_A_CHUNK) if fitting >= 4 else 1, []
+    for size in reversed(plane_shape):
+        lengths.append(min(size, room))
+        room //= lengths[-1]
+    return tuple(reversed(lengths))
+
+
 @dataclass(frozen=True)
 class ResultGroup:
     """The Zarr group at `path`, with square chunks of the side `chunk`."""
@@ -55,7 +71,7 @@ class ResultGroup:
         info, (dtype, attrs, axis) = self.info, VARIABLES[name]
         extra = {axis: len(info.bands) if axis == "band" else length} if axis else {}
         chunks = (
-            *(1 for _ in info.planes),
+            *planes_a_chunk(info.plane_shape, info.shape),
             *(min(size, _BANDS_A_CHUNK) if axis == "band" else 1 for size in extra.values()),
             *(min(size, self.chunk) for size in info.shape),
         )
@@ -72,11 +88,6 @@ class ResultGroup:
             dtype or np.dtype(info.dtype).name,
             attrs,
         )
-
-    def write_maps(self, region: tuple[slice, ...], maps: Mapping[str, Array]) -> None:
-        steps = maps["confidence"] * np.float32(CONFIDENCE_STEPS)
-        for name, values in {**maps, "confidence": np.rint(steps, out=steps)}.items():
-            self.array(name).write(region, values)
 
     def finish(self, attrs: Mapping[str, Any], extra: Coordinates) -> None:
         """Write the coordinates and, last, the group's own metadata."""

@@ -8,12 +8,14 @@ from texseg.storage.store.journal import read_state
 from texseg.storage.store.lock import holder_of
 
 
-def read_status(bucket: Bucket) -> dict[str, Any]:
+def read_status(bucket: Bucket, verbose: bool = False) -> dict[str, Any]:
     """Counts, failures and settings, as JSON values. docs/archives.md describes each key."""
     state = read_state(bucket)
     records = sorted(state.records.values(), key=lambda record: record.name)
     counts = Counter(record.status for record in records)
     holder = holder_of(bucket, state.header.run)
+    failed = [record for record in records if record.status == "failed"]
+    details = {each.name: {"kind": each.failure, "traceback": each.traceback} for each in failed}
     return {
         "store": bucket.uri,
         "running": holder and {"host": holder["host"], "pid": holder["pid"]},
@@ -23,6 +25,8 @@ def read_status(bucket: Bucket) -> dict[str, Any]:
         "ways": dict(Counter(record.way for record in records if record.way)),
         "model": state.header.model,
         "settings": state.header.settings or {},
-        "failures": {each.name: each.error for each in records if each.status == "failed"},
+        "failures": {each.name: each.error for each in failed},
+        **({"failure_details": details} if verbose else {}),
+        "damaged": {each.name: each.damage for each in records if each.damage},
         "pending_images": [each.name for each in records if each.status == "pending"],
     }

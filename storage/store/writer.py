@@ -1,25 +1,33 @@
 """The one run that may write to a store: its commits, and the clearing of debris."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from texseg.storage.store import lock
 from texseg.storage.store.bucket import Bucket, StoreError
+from texseg.storage.store.debris import (
+    MODELS,
+    Disagreement,
+    check_agreement,
+    delete_debris,
+    find_debris,
+)
 from texseg.storage.store.journal import (
     FORMAT,
+    RESULTS,
     Record,
     State,
     append,
     create_store,
+    entry_numbers,
     format_of,
     is_store,
     read_state,
 )
 
-RESULTS, WORK, MODELS = "results", "work", "models"
 _SNAPSHOT_EVERY = 500  # entries, so that reading the catalog stays quick during a long run
 
 
@@ -33,49 +41,57 @@ def group_path(attempt: str, run: str) -> str:
 
 
 def idle_state(bucket: Bucket, say: Callable[[str], None] = lambda _: None) -> State:
-    """The state of a store, or of an empty place, once no run is writing to it."""
+    """The state of a store, or of an empty place, once no run is writing to it.
+
+    Refuses a store whose journal and groups disagree.
+    """
     if not is_store(bucket):
         return State()
     state, ended = read_state(bucket), None
     while (run := state.header.run) != ended and lock.holder_of(bucket, run):
         lock.wait_until_dead(bucket, run, say)
         state, ended = read_state(bucket), run
+    try:
+        check_agreement(bucket, state)
+    except Disagreement:
+        if entry_numbers(bucket, after=state.number):  # another run has started meanwhile
+            return idle_state(bucket, say)
+        raise
     return state
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Holds the lock on a store. `state` follows its commits."""
+    """Holds the lock on a store. `state` follows its commits.
+
+    Attributes:
+        models: The shared models that the journal named at the start. Other files are not ours.
+    """
 
     bucket: Bucket
     state: State
     run: str
+    models: frozenset[str]
 
-    def commit(self, records: Iterable[Record] = (), **header: Any) -> None:
+    def commit(self, records: Iterable[Record] = (), snapshot: bool = False, **header: Any) -> None:
         """Record images and change fields of the header, all or nothing."""
-        self._append(records, header, self.state.number - self.state.base >= _SNAPSHOT_EVERY)
+        is_due = self.state.number - self.state.base >= _SNAPSHOT_EVERY
+        self._append(records, header, snapshot or is_due)
 
-    def tidy(self, forget: Iterable[str] = ()) -> None:
-        """Compact the journal without the records to `forget`, and delete all that none names."""
+    def tidy(self, forget: Collection[str] = ()) -> None:
+        """Compact the journal without the records to `forget`, and delete what it is past."""
+        debris = find_debris(self.bucket, self.state, forget)
+        locks = [
+            key
+            for key in self.bucket.children(lock.LOCKS)
+            if lock.LOCK.fullmatch(key, len(lock.LOCKS) + 1) and self.run not in key
+        ]
         for name in forget:
             del self.state.records[name]
-        records, bucket = self.state.records.values(), self.bucket
-        attempts = {record.attempt for record in records}
-        models = {record.model for record in records} | {self.state.header.model}
-        keep = {record.group for record in records} | {f"{RESULTS}/zarr.json"}
-        groups = [
-            path
-            for path in bucket.children(RESULTS) + bucket.children(WORK)
-            if path not in keep and path.partition("/")[2].partition("-")[0] not in attempts
-        ]
-        files = [key for key in bucket.children(MODELS) if _stem(key) not in models]
-        files += [key for key in bucket.children(lock.LOCKS) if _stem(key) != self.run]
         self._append((), {}, snapshot=True)  # proves that the lists were made under our lock
-        for path in groups:
-            bucket.delete(f"{path}/zarr.json")  # first, so that no reader opens half a group
-            bucket.delete_below(path)
-        bucket.delete(*files)
-        bucket.discard_unfinished(".", "*")
+        delete_debris(self.bucket, debris)
+        unused = self.models - models_in(self.state)
+        self.bucket.delete(*locks, *(f"{MODELS}/{model}.npz" for model in unused))
 
     def _append(self, records: Iterable[Record], changes: dict[str, Any], snapshot: bool) -> None:
         header = self.state.header._replace(run=self.run, **changes)
@@ -87,15 +103,21 @@ class Writer:
 
 
 @contextmanager
-def writing(bucket: Bucket, state: State) -> Iterator[Writer]:
-    """Take the lock on a store whose `idle_state` was `state`, creating the store if need be."""
+def writing(bucket: Bucket, state: State, snapshot: bool = False) -> Iterator[Writer]:
+    """Take the lock on a store whose `idle_state` was `state`, creating the store if need be.
+
+    Args:
+        snapshot: Write all of `state`, as it is not what the journal gives.
+    """
     if not state.number or format_of(bucket) < FORMAT:
         create_store(bucket)
-    writer = Writer(bucket, state, secrets.token_hex(4))
+    writer = Writer(bucket, state, secrets.token_hex(4), models_in(state))
     with lock.heartbeat(bucket, writer.run):
-        writer.commit()
+        writer.commit(snapshot=snapshot)
         yield writer
 
 
-def _stem(key: str) -> str:
-    return key.partition("/")[2].partition(".")[0]
+def models_in(state: State) -> frozenset[str]:
+    """The ids of the shared models that the store uses."""
+    named = {record.model for record in state.records.values()} | {state.header.model}
+    return frozenset(filter(None, named))

@@ -1,18 +1,16 @@
-"""Run many scripts of calls on a cluster, with a bounded number of tasks in flight.
+"""Run many scripts on a cluster, each at its own pace, with a bounded number of tasks in flight."""
 
-A script is a generator on the driver. It yields the calls of one stage, and is resumed with their
-results, or with the error of one that failed. So each image moves at its own pace.
-"""
-
-import logging
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from texseg.errors import TexsegError
+from texseg.errors import Failed, Failure, TexsegError
+from texseg.tasks.scripts import Call, Script, one
+
+T = TypeVar("T")
 
 _BATCH_SECONDS = 0.5  # a task costs the scheduler a few milliseconds
 _BATCH_CALLS = 64
@@ -20,17 +18,13 @@ _BATCH_BYTES = 2**22
 _TICK_SECONDS = 0.25
 _READ_PAUSES = (0.5, 2.0)  # before a call is repeated after an error of the file system
 
-logger = logging.getLogger(__name__)
+WORKER_DIED = Failure(
+    "worker", "its worker died each time that it was tried, by a crash or for want of memory"
+)
 
 
-class TaskError(TexsegError):
-    """A call failed for a reason that it did not foresee."""
-
-
-class WorkerDied(TaskError):
+class WorkerDied(Exception):
     """The process that ran a task ended."""
-
-    CAUSE = "its worker died each time that it was tried, by a crash or for want of memory"
 
 
 class SchedulerLost(TexsegError):
@@ -42,27 +36,8 @@ class SchedulerLost(TexsegError):
         return "the Dask scheduler was lost; run the same command again when it is back"
 
 
-class Call(NamedTuple):
-    """Work for a worker.
-
-    Attributes:
-        stage: Its name on the dashboard.
-        run: A picklable function.
-        weight: The size of its input in bytes, if it may share a task with others of its stage.
-        then: Called on the driver as soon as it has succeeded.
-    """
-
-    stage: str
-    run: Callable[[], Any]
-    weight: int | None = None
-    then: Callable[[], None] | None = None
-
-
-Script = Generator[Iterable[Call], list[Any], None]
-
-
 class Batch:
-    """Calls that run in one task. The result holds each one's value or error, and the time."""
+    """Calls that run in one task. The result holds each one's value or `Failure`, and the time."""
 
     def __init__(self, runs: Sequence[Callable[[], Any]]) -> None:
         self._runs = runs
@@ -77,16 +52,10 @@ def _outcome(run: Callable[[], Any]) -> Any:
     while True:
         try:
             return run()
-        except TexsegError as error:
-            return error
         except Exception as error:
-            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and pauses:
-                time.sleep(pauses.pop(0))
-                continue
-            logger.debug("a task failed", exc_info=True)
-            failure = TaskError(f"{type(error).__name__}: {error}".partition("\n")[0])
-            failure.__cause__ = error
-            return failure
+            if not (isinstance(error, OSError) and pauses) or isinstance(error, FileNotFoundError):
+                return Failure.of(error)
+            time.sleep(pauses.pop(0))
 
 
 class Cluster(Protocol):
@@ -107,16 +76,16 @@ class Cluster(Protocol):
 class _Stage:
     """The calls that a script is waiting for."""
 
-    script: Script
-    waiting: Iterator[Call]
+    script: Script[None]
+    waiting: Iterator[Call[Any]]
     results: list[Any] = field(default_factory=list)
     running: int = 0
     drained: bool = False
-    error: TexsegError | None = None
+    failure: Failure | None = None
 
 
 class _Ticket(NamedTuple):
-    call: Call
+    call: Call[Any]
     stage: _Stage
     place: int
 
@@ -130,35 +99,35 @@ class Engine:
 
     def __init__(self, cluster: Cluster, pulse: Callable[[], None] = lambda: None) -> None:
         self.cluster, self._pulse = cluster, pulse
-        self._scripts: deque[Iterator[Script]] = deque()
+        self._scripts: deque[Iterator[Script[None]]] = deque()
         self._stages: deque[_Stage] = deque()
         self._held: _Ticket | None = None  # did not fit in the last batch
         self._suspects: deque[_Ticket] = deque()
         self._batch_size: dict[str, int] = {}
 
-    def add(self, scripts: Iterable[Script]) -> None:
+    def add(self, scripts: Iterable[Script[None]]) -> None:
         """Queue scripts, ahead of those not yet started. A running script may call this."""
         self._scripts.appendleft(iter(scripts))
 
-    def map(self, calls: Iterable[Call]) -> list[Any]:
-        """The results of `calls`, in order. Where one fails, its error stands for its result."""
-        outcomes: dict[int, Any] = {}
+    def map(self, calls: Iterable[Call[T]]) -> list[T | Failure]:
+        """The results of `calls`, in order. Where one fails, its failure stands for its result."""
+        outcomes: dict[int, T | Failure] = {}
 
-        def script(place: int, call: Call) -> Script:
+        def script(place: int, call: Call[T]) -> Script[None]:
             try:
-                (outcomes[place],) = yield [call]
-            except TexsegError as error:
-                outcomes[place] = error
+                outcomes[place] = yield from one(call)
+            except Failed as error:
+                outcomes[place] = error.failure
 
         self.add(script(place, call) for place, call in enumerate(calls))
         self.run()
         return [outcomes[place] for place in range(len(outcomes))]
 
-    def call(self, stage: str, run: Callable[[], Any]) -> Any:
+    def call(self, stage: str, run: Callable[[], T]) -> T:
         """The result of one call."""
         (outcome,) = self.map([Call(stage, run)])
-        if isinstance(outcome, TexsegError):
-            raise outcome
+        if isinstance(outcome, Failure):
+            raise Failed(outcome)
         return outcome
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
@@ -198,19 +167,19 @@ class Engine:
     def _collect(self, handle: Any, tickets: list[_Ticket], alone: bool) -> None:
         try:
             outcomes, seconds = self.cluster.result(handle)
-        except WorkerDied as error:
+        except WorkerDied:
             if not alone:
                 self._suspects.extend(tickets)
                 return
-            outcomes = [error]
+            outcomes = [WORKER_DIED]
         else:
             fitting = int(len(tickets) * _BATCH_SECONDS / max(seconds, 1e-6))
             size = min(fitting, 4 * len(tickets), _BATCH_CALLS)
             self._batch_size[tickets[0].call.stage] = max(size, 1)
         for (call, stage, place), outcome in zip(tickets, outcomes, strict=True):
             stage.running -= 1
-            if isinstance(outcome, TexsegError):
-                stage.error = stage.error or outcome
+            if isinstance(outcome, Failure):
+                stage.failure = stage.failure or outcome
             else:
                 stage.results[place] = outcome
                 if call.then:
@@ -243,7 +212,7 @@ class Engine:
                     self._scripts.popleft()
                 continue
             stage = self._stages[0]
-            if call := None if stage.error else next(stage.waiting, None):
+            if call := None if stage.failure else next(stage.waiting, None):
                 ticket = _Ticket(call, stage, len(stage.results))
                 stage.results.append(None)
                 stage.running += 1
@@ -254,11 +223,12 @@ class Engine:
 
     def _resume_if_ready(self, stage: _Stage) -> None:
         if stage.drained and not stage.running:
-            self._advance(stage.script, stage.error or stage.results)
+            self._advance(stage.script, stage.failure or stage.results)
 
-    def _advance(self, script: Script, outcome: Any) -> None:
+    def _advance(self, script: Script[None], outcome: Any) -> None:
         try:
-            calls = (script.throw if isinstance(outcome, TexsegError) else script.send)(outcome)
+            is_failure = isinstance(outcome, Failure)
+            calls = script.throw(Failed(outcome)) if is_failure else script.send(outcome)
         except StopIteration:
             return
         self._stages.append(_Stage(script, iter(calls)))

@@ -1,6 +1,5 @@
 """The places where tasks run: this process, a local Dask cluster or a remote one."""
 
-import logging
 import pickle
 import signal
 import sys
@@ -17,12 +16,14 @@ import psutil
 from texseg.settings import ClusterSettings
 from texseg.tasks.cluster import worker
 from texseg.tasks.cluster.engine import Batch, SchedulerLost, WorkerDied
+from texseg.tasks.cluster.logs import SILENT, silenced
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _WORKER_BYTES = 1.5e9  # what a worker needs at most
 _TASKS_A_THREAD = 2  # one running, and one ready to start
+_TASKS_A_REMOTE_THREAD = 24  # an adaptive cluster grows only while each has seconds of work waiting
 _CENSUS_SECONDS = 5  # between counts of the workers, which may join and leave
 _WORKER_SECONDS = 60  # without a worker, after which a run gives up
 _QUEUE_SECONDS = 3600  # the same, where a cluster manager's jobs may wait in a queue
@@ -45,11 +46,10 @@ _LOCAL_CONFIG = {
     "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.worker.profile.interval": "100ms",
 }
-_SILENT = logging.CRITICAL + 1  # the run itself reports what fails
 # Workers leave Ctrl-C to the driver, and import side by side what their first tasks would in turn.
 _PRELOAD = [
     "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)",
-    "texseg.tasks.process",
+    "texseg.tasks.image.process",
     "texseg.methods.auto",
 ]
 
@@ -87,6 +87,7 @@ class DaskCluster:
         from texseg.tasks.cluster import remote
 
         self._client = client
+        self._depth = _TASKS_A_REMOTE_THREAD if needs else _TASKS_A_THREAD
         self._futures: set[Any] = set()
         self._count_threads = partial(remote.wait_for_worker, client, patience, pulse)
         self._threads, self._counted = self._count_threads(), time.monotonic()
@@ -99,7 +100,7 @@ class DaskCluster:
     def slots(self) -> int:
         if time.monotonic() - self._counted > _CENSUS_SECONDS:
             self._threads, self._counted = self._count_threads(), time.monotonic()
-        return _TASKS_A_THREAD * self._threads
+        return self._depth * self._threads
 
     def submit(self, stage: str, batch: Batch, notify: Callable[[Any], None]) -> Any:
         if self._client.scheduler is None:
@@ -118,7 +119,7 @@ class DaskCluster:
         try:
             outcome: tuple[list[Any], float] = handle.result()
         except KilledWorker:
-            raise WorkerDied(WorkerDied.CAUSE) from None
+            raise WorkerDied from None
         except (CancelledError, OSError):
             raise SchedulerLost from None
         finally:
@@ -152,7 +153,7 @@ def open_cluster(
     patience = settings.worker_timeout or (_QUEUE_SECONDS if settings.cluster else _WORKER_SECONDS)
     with ExitStack() as stack:
         if client is None:
-            stack.enter_context(_silenced("distributed.client"))
+            stack.enter_context(silenced("distributed.client"))
             if settings.scheduler:
                 opened = remote.connect(settings.scheduler)
             elif settings.cluster and settings.workers:
@@ -177,8 +178,8 @@ def _start(workers: int | None) -> Iterator["Client"]:
     workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)), 1)
     with dask.config.set(_LOCAL_CONFIG), ExitStack() as stack:
         # Prefect's handler would print every line, and a dashboard left open ends in tracebacks.
-        stack.enter_context(_silenced("distributed"))
-        stack.enter_context(_silenced("tornado.application"))
+        stack.enter_context(silenced("distributed"))
+        stack.enter_context(silenced("tornado.application"))
         with _ctrl_c_deferred(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # another is taken
             cluster = LocalCluster(
@@ -186,24 +187,13 @@ def _start(workers: int | None) -> Iterator["Client"]:
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
-                silence_logs=_SILENT,
+                silence_logs=SILENT,
                 preload=[*dask.config.get("distributed.worker.preload"), *_PRELOAD],
             )
             stack.enter_context(cluster)
             stack.callback(_kill_workers, cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
-
-
-@contextmanager
-def _silenced(name: str) -> Iterator[None]:
-    log = logging.getLogger(name)
-    level = log.level
-    log.setLevel(_SILENT)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 def _kill_workers(cluster: Any) -> None:

@@ -3,15 +3,17 @@
 import pkgutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
+from uuid import uuid4
 
 import dask.config
-from distributed import Client
+from distributed import Client, SpecCluster, Status
 
 from texseg.errors import TexsegError
 from texseg.tasks.cluster import worker
 from texseg.tasks.cluster.engine import SchedulerLost
+from texseg.tasks.cluster.logs import silenced
 
 _NAMED = 3  # workers in a message
 _TLS_ADVICE = (
@@ -23,9 +25,13 @@ _TLS_ADVICE = (
 @contextmanager
 def connect(address: str) -> Iterator[Client]:
     """A client of the scheduler at `address`. Dask's configuration gives the certificates."""
+    # One that fails to connect must be closed too. Left to the garbage collector, it can be closed
+    # while Dask holds its loop's lock, and wait for that for ever.
+    client = Client.__new__(Client)
     try:
-        client = Client(address, set_as_default=False)
+        Client.__init__(client, address, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
+        client.__del__()
         cause = f"{error} ({error.__cause__})" if error.__cause__ else str(error)
         advice = _TLS_ADVICE if address.startswith("tls:") else ""
         raise TexsegError(f"cannot reach a Dask scheduler at {address}: {cause}{advice}") from None
@@ -49,15 +55,41 @@ def launch(manager: str, options: Sequence[str], workers: int) -> Iterator[Clien
         cluster = kind(**arguments)
     except Exception as error:
         raise TexsegError(f"{manager} did not start: {error}") from None
-    with cluster, Client(cluster, set_as_default=False) as client:
-        cluster.scale(workers)
-        yield client
+    with ExitStack() as stack:
+        stack.callback(_close, cluster)
+        try:
+            if isinstance(cluster, SpecCluster):
+                with silenced("tornado.application"), silenced("asyncio"):
+                    cluster.sync(_submit_jobs, cluster, workers)
+            else:
+                cluster.scale(workers)
+        except Exception as error:
+            raise TexsegError(f"{manager} could not start its workers: {error}") from None
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+async def _submit_jobs(cluster: SpecCluster, workers: int) -> None:
+    """Left to itself, it only logs a refused job. A queue may accept some and refuse the rest."""
+    cluster.scale(workers)
+    try:
+        await cluster
+    except Exception:
+        if not any(job.status == Status.running for job in cluster.workers.values()):
+            raise
+
+
+def _close(cluster: Any) -> None:
+    with suppress(AssertionError):  # Dask's, about a job that was never accepted
+        cluster.close()
 
 
 def wait_for_worker(client: Client, seconds: float, pulse: Callable[[], None]) -> int:
     """How many threads the workers have, once there is one."""
     deadline = time.monotonic() + seconds
+    demand = None
     while not (threads := _count_threads(client)):
+        # An adaptive cluster starts a worker only for a task that is waiting.
+        demand = demand or client.submit(int, key=f"wake-{uuid4().hex}")
         if time.monotonic() > deadline:
             raise TexsegError(
                 f"the Dask scheduler at {_address(client)} has had no workers for "

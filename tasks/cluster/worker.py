@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from texseg import activities
 from texseg.errors import TexsegError
+from texseg.storage import disk
 from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.listing import list_folder
 from texseg.storage.store.bucket import Bucket
@@ -41,7 +42,7 @@ class Needs:
         folders: dict[str, list[ImageFile]] = {}
         for file in images:
             below = file.name.count("/") + 1
-            folders.setdefault(file.uri.rsplit("/", below)[0], []).append(file)
+            folders.setdefault(file.location.uri.rsplit("/", below)[0], []).append(file)
         chosen = (_some(group, _TRIED) for group in _some(list(folders.values()), _FOLDERS))
         return cls(tuple(chosen), store)
 
@@ -93,9 +94,18 @@ def run_batch(code: str | None, needs: bytes, batch: bytes) -> Any:
         raise TexsegError(f"the Dask worker {get_worker().address} {error}") from None
     token = activities.meter.set(context_meter.meter)
     try:
-        return pickle.loads(batch)()
+        outcome = pickle.loads(batch)()
     finally:
         activities.meter.reset(token)
+    if folder := code and _shared_folder(needs):
+        disk.flush_disk(folder)  # the driver can flush only what its own machine has written
+    return outcome
+
+
+@lru_cache(maxsize=16)
+def _shared_folder(needs: bytes) -> Path | None:
+    wanted: Needs = pickle.loads(needs)
+    return wanted.store[0].folder if wanted.store else None
 
 
 @lru_cache(maxsize=16)

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from texseg.arrays import Array, Labels
-from texseg.errors import TexsegError
+from texseg.errors import Failed, Failure, TexsegError
+from texseg.geometry import Plane
 from texseg.legend import ClassEntry
 from texseg.limits import MAX_CLASSES
 from texseg.read_settings import ReadSettings
 from texseg.storage.readers import ImageFile, ImageInfo, Location, open_source
 from texseg.storage.readers.finding import locate
-from texseg.storage.readers.stored import Plane
-from texseg.tasks.cluster.engine import Call, Engine
-from texseg.tasks.discover import discover
-from texseg.tasks.planning.plan import own_name
+from texseg.storage.store.schema import CHUNK
+from texseg.tasks.cluster.engine import Engine
+from texseg.tasks.discover import discover, own_name
+from texseg.tasks.scripts import Call
 from texseg.tasks.sources import Image, ReadMarks
-from texseg.tasks.tiling import CHUNK
 
 _WHITE = 255
 _MOST_COLOURS = 32  # more than this is a picture or a soft brush, not a painting of classes
@@ -135,8 +135,8 @@ def from_maps(engine: Engine, images: Sequence[Image], maps: Sequence[Any]) -> C
     files = [lesson.marks for lesson in lessons if isinstance(lesson.marks, Location)]
     values: set[int] = set()
     for outcome in engine.map(Call("fit", partial(_values_in, file), 0) for file in files):
-        if isinstance(outcome, TexsegError):
-            raise outcome
+        if isinstance(outcome, Failure):
+            raise Failed(outcome)
         values |= outcome
     for lesson in lessons:
         if isinstance(lesson.marks, np.ndarray):

@@ -8,19 +8,19 @@ from itertools import groupby
 
 import numpy as np
 
-from texseg.errors import TexsegError
+from texseg.errors import Failed, Failure, TexsegError
+from texseg.geometry import Window
 from texseg.legend import ClassEntry, Legend
 from texseg.methods import sampling
-from texseg.methods.base import Window
 from texseg.settings import FitSettings
 from texseg.storage.imagery import Imagery
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
-from texseg.tasks.cluster.engine import Call, Engine
+from texseg.tasks.cluster.engine import Engine
 from texseg.tasks.fit import SURVEYED_PLANES, fit_sample, for_sharing, sample_stack, spread
 from texseg.tasks.legend.examples import Lesson
 from texseg.tasks.legend.usual import Usual
-from texseg.tasks.planning.inheritance import with_full_paths
+from texseg.tasks.scripts import Call
 from texseg.tasks.sources import PlaneRaster, banded, calibrated, open_for, probe, series_in
 
 _VOTERS = 32  # images that decide which kind of imagery the model is for
@@ -37,7 +37,7 @@ def fit_shared(
     taught: Sequence[ClassEntry] = (),
     previous: Model | None = None,
     surveyed: Callable[[], None] | None = None,
-) -> tuple[Model, list[TexsegError]]:
+) -> tuple[Model, list[Failure]]:
     """The model, and why any images were left out of it.
 
     Args:
@@ -47,7 +47,6 @@ def fit_shared(
     """
     if not lessons:
         raise TexsegError("there are no images to fit on")
-    settings = with_full_paths(settings)
     fewest, most = settings.class_range((1, len(taught)))
     if taught and not fewest <= len(taught) <= most:
         raise TexsegError(f"classes={settings.classes}, but the examples mark {len(taught)}")
@@ -57,7 +56,7 @@ def fit_shared(
             return model, []
     usual = _commonest_imagery(engine, lessons, settings)
     surveys: list[sampling.Survey] = []
-    left_out: list[TexsegError] = []
+    left_out: list[Failure] = []
     rows, slab = 0, max(_SLAB, 4 * engine.cluster.slots)
     for start in range(0, len(lessons), slab):
         calls = (
@@ -65,14 +64,14 @@ def fit_shared(
             for number, each in enumerate(lessons[start : start + slab], start)
         )
         for outcome in engine.map(calls):
-            found, errors = ([], [outcome]) if isinstance(outcome, TexsegError) else outcome
+            found, errors = ([], [outcome]) if isinstance(outcome, Failure) else outcome
             left_out += errors
             surveys += found
             rows += sum(len(each.lots) for each in found)
             if rows > sampling.MAX_SPOTS:  # by rows, so that the slab's size changes nothing
                 surveys, rows = [sampling.merge_surveys(surveys)], 0
     if left_out and (taught or not surveys):
-        raise left_out[0]
+        raise Failed(left_out[0])
     spots = sampling.choose_spots(sampling.merge_surveys(surveys))
     if not spots:
         raise TexsegError(f"no {'marked ' * bool(taught)}pixel of the images holds data")
@@ -100,8 +99,8 @@ def _commonest_imagery(engine: Engine, lessons: Sequence[Lesson], settings: FitS
     voters = (in_order[number] for number in spread(len(lessons), _VOTERS))
     outcomes = engine.map(Call("survey", partial(_imagery, each, settings)) for each in voters)
     found = [each for each in outcomes if isinstance(each, Usual)]
-    if not found:
-        raise outcomes[0]
+    if not found and isinstance(outcomes[0], Failure):
+        raise Failed(outcomes[0])
     return Usual.among(found)
 
 
@@ -132,7 +131,7 @@ def _planes(
 
 def _survey(
     lesson: Lesson, number: int, settings: FitSettings, usual: Usual
-) -> tuple[list[sampling.Survey], list[TexsegError]]:
+) -> tuple[list[sampling.Survey], list[Failure]]:
     surveys, errors, marked = [], [], lesson.marks is not None
     for series in range(1 if marked else series_in(lesson.image)):
         try:
@@ -144,7 +143,7 @@ def _survey(
                     for k in spread(len(rasters), len(rasters) if marked else SURVEYED_PLANES)
                 ]
         except TexsegError as error:
-            errors.append(error)
+            errors.append(Failure.of(error))
     return [sampling.merge_surveys(surveys)] if surveys else [], errors
 
 

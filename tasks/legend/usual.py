@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.storage.imagery import Imagery, encoding_of
 from texseg.storage.readers import ImageInfo, Source
 from texseg.tasks.sources import probe

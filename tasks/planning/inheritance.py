@@ -5,11 +5,9 @@ from typing import Any
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.settings import ImageSettings, MethodSettings, RunSettings, S, checked, values_of
+from texseg.settings import ImageSettings, MethodSettings, RunSettings, checked, values_of
 from texseg.storage.model import Model
-from texseg.storage.readers import Location
 
-PLACES = ("mask", "examples", "truth", "model", "moved_from")
 _METHOD = set(MethodSettings.model_fields)
 _CHOOSING = {"include", "exclude"}
 FITTING = _METHOD | set(ReadSettings.model_fields) - _CHOOSING | {"examples"}
@@ -19,29 +17,12 @@ _CONTROLS = {"preset", "scale", "detail", "rotation_invariant", "as_published"} 
 
 
 def remembered(settings: ImageSettings, names: set[str] = _REMEMBERED) -> dict[str, Any]:
-    """Those of `names` that are not at their defaults, as JSON values and without credentials."""
-    return without_credentials(settings).model_dump(
-        mode="json", include=names, exclude_defaults=True
-    )
-
-
-def without_credentials(settings: S) -> S:
-    return settings.model_copy(update={name: each.uri for name, each in _places(settings).items()})
-
-
-def with_full_paths(settings: S) -> S:
-    """Workers may have another working folder."""
-    paths = {name: each.uri for name, each in _places(settings).items() if each.is_local}
-    return settings.model_copy(update=paths)
-
-
-def _places(settings: object) -> dict[str, Location]:
-    return {name: Location.parse(at) for name in PLACES if (at := getattr(settings, name, None))}
+    """Those of `names` that are not at their defaults, as JSON values."""
+    return settings.model_dump(mode="json", include=names, exclude_defaults=True)
 
 
 def inherit(given: RunSettings, stored: Mapping[str, Any], model: Model | None) -> RunSettings:
     """The settings in force: those `given`, then the saved `model`'s, then the store's."""
-    given = with_full_paths(given)
     own = {name: getattr(given, name) for name in given.model_fields_set}
     if given.refit or given.examples:
         own["shared"] = True

@@ -2,33 +2,43 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
-from texseg.settings import MethodSettings, RunSettings, checked, settings_text, values_of
-from texseg.storage.model import Model
+from texseg.settings import RunSettings, checked, settings_text
 from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.finding import Finder
 from texseg.storage.store.bucket import Bucket
 from texseg.storage.store.journal import Record, State, is_store, read_state
-from texseg.storage.store.saved import read_model, read_saved
+from texseg.storage.store.saved import read_saved
 from texseg.storage.store.writer import idle_state
-from texseg.tasks.discover import discover, suffixed
+from texseg.tasks.discover import Discovery, discover, own_name, suffixed
 from texseg.tasks.job import digest, truth_version
 from texseg.tasks.planning.inheritance import DECISIVE, FITTING, differences, inherit, remembered
+from texseg.tasks.planning.moving import at_new_places, moved_pairs
+from texseg.tasks.planning.shared_model import SharedModel, choose_model
 from texseg.tasks.progress import Watcher
 
 Reason = Literal[
-    "new", "changed", "other settings", "failed before", "unfinished", "to score", "older default"
-]
+    "new", "changed", "other settings", "failed before", "unfinished", "to score", "older default",
+    "damaged",
+]  # fmt: skip
 
 
 class NoImages(TexsegError):
     """The inputs and the store are both empty."""
+
+
+class EmptiedInput(TexsegError):
+    """An input that the store has images from holds none now."""
+
+    exit_status = 1
 
 
 class Todo(NamedTuple):
@@ -44,19 +54,24 @@ class Plan:
     """What was found, and the settings in force.
 
     Attributes:
-        model: The shared model: the one to label with or, if `must_fit`, the one to succeed.
+        shared: The shared model, if there is to be one.
         changes: Records that the store does not have yet: new images, and moved ones.
         skipped: How many files are no part of the run, by reason.
+        moved: The records among `changes` that `--moved-from` points to other files.
     """
 
     bucket: Bucket
     state: State
     settings: RunSettings
     files: list[ImageFile]
-    model: Model | None
-    must_fit: bool
+    shared: SharedModel
     changes: list[Record]
     skipped: Counter[str]
+    moved: list[tuple[Record, ImageFile]] = field(default_factory=list)
+
+    @property
+    def must_fit(self) -> bool:
+        return self.shared.must_fit and bool(self.files)
 
     @cached_property
     def recipe(self) -> str:
@@ -64,7 +79,7 @@ class Plan:
 
     @property
     def model_id(self) -> str | None:
-        return self.model.id if self.model else None
+        return self.shared.model.id if self.shared.model else None
 
     def by_source(self) -> dict[str, list[Record]]:
         """The records of each source, as they will be once the `changes` are committed."""
@@ -76,11 +91,14 @@ class Plan:
     def todo(self) -> Iterator[Todo]:
         """Every image that has no result, or not the one that this run would give it."""
         records = self.by_source()
-        wanted = self.recipe, "to be fitted" if self.must_fit else self.model_id
+        labelled_by = self.shared.renames.id if self.shared.renames else self.model_id
+        wanted = self.recipe, "to be fitted" if self.must_fit else labelled_by
         for file in self.files:
             for record in records[file.uri]:
                 if record.status == "failed":
                     yield Todo(record, file, "failed before")
+                elif record.damage:
+                    yield Todo(record, file, "damaged")
                 elif record.group is None:
                     yield Todo(record, file, "unfinished" if record.attempt else "new")
                 elif record.fingerprint != file.fingerprint:
@@ -89,10 +107,7 @@ class Plan:
                     yield Todo(record, file, "other settings")
                 elif self._renews(record):
                     yield Todo(record, file, "older default")
-                elif truth_version(self.truth_of(file, record), self.settings) not in (
-                    None,
-                    record.truth,
-                ):
+                elif truth_version(self.truth_of(file, record), self.settings) != record.truth:
                     yield Todo(record, file, "to score")
 
     def _renews(self, record: Record) -> bool:
@@ -103,13 +118,13 @@ class Plan:
         return self.state.by_older_default(idle) and bool(self.settings.overwrite or record.attempt)
 
     def lost(self) -> list[str]:
-        """The images that never had a result, and whose files are gone from the disk."""
+        """The images that never had a result, and whose files have been removed from the disk."""
         sources = {file.uri for file in self.files}
         return [
             record.name
             for record in self.state.records.values()
             if not (record.group or record.source in sources or "://" in record.source)
-            and not os.path.lexists(record.source)
+            and _was_removed(Path(record.source))
         ]
 
     def truth_of(self, file: ImageFile, record: Record) -> ImageFile | None:
@@ -123,7 +138,7 @@ class Plan:
     def truth_folder(self) -> tuple[Any, Finder]:
         from texseg.storage.readers.truth import TruthFolder
 
-        return TruthFolder(str(self.settings.truth)), Finder()
+        return TruthFolder(self.settings.truth or ""), Finder()
 
 
 def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Watcher) -> Plan:
@@ -141,33 +156,33 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
     now, asked = remembered(settings), given.model_fields_set
     if inherited := {name: now[name] for name in now if name in stored and name not in asked}:
         watcher.say(f"From the store: {settings_text(inherited)}")
-    files, skipped = find_images(inputs, settings, store)
+    found = find_images(inputs, settings, store)
+    _refuse_emptied(found.empty, state)
+    files, skipped = found.files, Counter(found.skipped)
     if not files and not records:
         raise NoImages(no_images(inputs, skipped))
+    for place in found.empty:
+        watcher.say(f"Note: {place} holds no image")
 
-    conflicts = differences(stored, settings)
-    must_fit = False
-    if model and header.model not in (None, model.id):
-        conflicts.append(f"the model {header.model}, not {model.id}")
-    elif settings.shared and not model:
-        model = read_model(bucket, header.model, None) if header.model else None
-        must_fit = bool(files) and (not model or given.refit or _is_stale(model, state, settings))
-    plan = Plan(bucket, state, settings, files, model, must_fit, renamed, skipped)
-    plan.changes += _moved(plan) if settings.moved_from else []
+    shared = choose_model(bucket, header, settings, model)
+    conflicts = [*differences(stored, settings), *shared.conflicts]
+    plan = Plan(bucket, state, settings, files, shared, renamed, skipped)
+    if settings.moved_from:
+        pairs = moved_pairs(plan.by_source(), files, Location.parse(settings.moved_from))
+        plan.moved = at_new_places(bucket, pairs, settings)
+        plan.changes += [record for record, _ in plan.moved]
     plan.changes += list(_new_records(plan))
     if conflicts and not (given.overwrite or _only_refits(given, conflicts)):
         _refuse_to_replace(plan, conflicts)
     if settings.truth:
         _ = plan.truth_folder  # refuses one that is missing
-    if settings.examples and must_fit:
+    if settings.examples and plan.must_fit:
         discover([settings.examples], ReadSettings())  # likewise
     return plan
 
 
-def find_images(
-    inputs: Sequence[str], settings: Any, store: str | None = None
-) -> tuple[list[ImageFile], Counter[str]]:
-    """The image files, without label maps that lie among them; and a count of the rest."""
+def find_images(inputs: Sequence[str], settings: Any, store: str | None = None) -> Discovery:
+    """The image files, without label maps that lie among them."""
     found = discover(inputs, settings, store=store)
     files, skipped = found.files, Counter(found.skipped)
     for option in ("truth", "examples"):
@@ -176,18 +191,13 @@ def find_images(
             if others := [file for file in files if not file.uri.startswith(inside)]:
                 skipped[f"in the folder of --{option}"] = len(files) - len(others)
                 files = others
-    return files, +skipped
+    return replace(found, files=files, skipped=dict(+skipped))
 
 
-def no_images(inputs: Sequence[str], skipped: Counter[str]) -> str:
+def no_images(inputs: Sequence[str], skipped: Mapping[str, int]) -> str:
     places = ", ".join(Location.parse(each).uri for each in inputs[:3]) or "no input"
     reasons = "".join(f"; {count} skipped: {reason}" for reason, count in skipped.items())
     return f"found no images in {places}{reasons}"
-
-
-def own_name(file: ImageFile) -> str:
-    """A file's path below its input, without the suffix that sets it apart from a namesake."""
-    return file.name.removesuffix(suffixed("", file.uri))
 
 
 def series_name(name: str, series: int) -> str:
@@ -214,43 +224,27 @@ def _as_textures(state: State) -> list[Record]:
     return renamed
 
 
-def _is_stale(model: Model, state: State, settings: RunSettings) -> bool:
-    """Whether the settings that the store's model was learnt under have changed."""
-    if state.header.fitted_on:
-        return state.header.fitted_on != digest(remembered(settings, FITTING))
-    same_method = values_of(MethodSettings, model.settings) == values_of(MethodSettings, settings)
-    return not same_method or bool(settings.examples)
+def _refuse_emptied(empty: Sequence[Location], state: State) -> None:
+    for place in empty:
+        inside = f"{place.uri.rstrip('/')}/"
+        if count := sum(record.source.startswith(inside) for record in state.records.values()):
+            raise EmptiedInput(
+                f"{place} holds no image, but the store has {count:,} from it. Nothing was "
+                "changed. If it is a share, mount it; if it is to stay empty, leave it out"
+            )
+
+
+def _was_removed(path: Path) -> bool:
+    """A share that is not mounted leaves an empty folder, so a file below one may still exist."""
+    if os.path.lexists(path):
+        return False
+    with suppress(OSError):
+        return any(next(folder for folder in path.parents if folder.exists()).iterdir())
+    return False
 
 
 def _only_refits(given: RunSettings, conflicts: list[str]) -> bool:
     return given.refit and all(each.startswith("examples=") for each in conflicts)
-
-
-def _moved(plan: Plan) -> list[Record]:
-    """The records of files that were under `moved_from`, pointing to where they are now."""
-    records, old = plan.by_source(), Location.parse(str(plan.settings.moved_from))
-    pairs = [
-        (record, file)
-        for file in plan.files
-        if file.uri not in records
-        for record in records.get(old.child(own_name(file)).uri) or records.get(old.uri) or ()
-    ]
-    if not pairs and not any(file.uri in records for file in plan.files):
-        raise TexsegError(
-            f"the store has none of these images under {old}; the catalog's source column shows "
-            "where they were"
-        )
-    # A copy gives every file a new time. If the times were kept, a new one is a real change.
-    times_kept = any(record.fingerprint == file.fingerprint for record, file in pairs)
-    return [
-        record._replace(
-            source=file.uri,
-            fingerprint=record.fingerprint
-            if times_kept or record.size != file.size
-            else file.fingerprint,
-        )
-        for record, file in pairs
-    ]
 
 
 def _new_records(plan: Plan) -> Iterator[Record]:

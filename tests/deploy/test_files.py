@@ -1,8 +1,12 @@
 """The files that no engine runs here are at least valid, and safe as they are shipped."""
 
+import json
+import os
 import re
 import subprocess
+import sys
 import tomllib
+from contextlib import ExitStack
 
 import pytest
 import yaml
@@ -87,3 +91,31 @@ def test_the_charts_pods_are_confined_and_their_commands_parse(manifests):
         commands |= {"scheduler": dask_scheduler.main, "worker": dask_worker.main}
         parsed = commands[name].make_context(name, arguments).params
         assert not parsed.get("preload_argv")  # where Dask puts options that it does not know
+        if name == "worker":
+            (limit,) = container["env"]
+            assert parsed["memory_limit"] == f"$({limit['name']})"
+            assert limit["valueFrom"] == {"resourceFieldRef": {"resource": "limits.memory"}}
+
+
+def test_the_operators_pods_start_with_the_images_configuration(deploy, archive, store, until):
+    """Its commands run on loopback, with what the image and the operator put in the environment."""
+    spec = yaml.safe_load((deploy / "dask-operator.yaml").read_text("utf-8"))["spec"]
+    address_file = store.parent / "scheduler.json"
+
+    def start(part, *more, **variables):
+        (container,) = spec[part]["spec"]["containers"]
+        variables |= {each["name"]: each["value"] for each in container["env"]}
+        variables |= {"DASK_CONFIG": str(deploy / "dask.yaml")}
+        command = [sys.executable, "-m", *container["args"], "--host", "127.0.0.1", *more]
+        command += ["--dashboard-address", "127.0.0.1:0"]
+        process = stack.enter_context(subprocess.Popen(command, env=os.environ | variables))
+        stack.callback(process.terminate)
+        return process
+
+    with ExitStack() as stack:
+        scheduler = start("scheduler", "--port", "0", "--scheduler-file", address_file)
+        until(lambda: scheduler.poll() or (address_file.exists() and address_file.read_text()))
+        address = json.loads(address_file.read_text())["address"]
+        start("worker", DASK_SCHEDULER_ADDRESS=address)
+        assert address.startswith("tcp://127.0.0.1:")
+        assert texseg.segment_archive(archive, store, scheduler=address, method="hmt").done == 3

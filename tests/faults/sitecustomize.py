@@ -43,7 +43,7 @@ def scripted(action):
 obstore.put, obstore.delete = scripted(obstore.put), scripted(obstore.delete)
 
 if "poison" in FAULTS:
-    from texseg.tasks import process
+    from texseg.tasks.image import process
 
     def open_or_die(file, *arguments, opener=process.open_for):
         if file.name == FAULTS["poison"]:

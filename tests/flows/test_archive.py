@@ -16,7 +16,7 @@ from rasterio.control import GroundControlPoint
 import texseg
 from texseg import TexsegError
 from texseg.storage.store.bucket import StoreError
-from texseg.tasks import process
+from texseg.tasks.image import process, steps
 
 pytestmark = pytest.mark.filterwarnings("error::zarr.errors.ZarrUserWarning")
 
@@ -26,10 +26,6 @@ run = partial(rerun, method="hmt")
 
 def labels(store, name):
     return texseg.open_result(store, name).labels.values
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_the_store_holds_what_the_api_gives_and_opens_in_plain_xarray(archive, store):
@@ -173,19 +169,19 @@ def test_a_replaced_result_is_an_error_to_a_late_reader_not_zeros(archive, store
 
 
 def test_a_file_that_is_still_being_written_stays_pending(archive, store, monkeypatch):
-    def label_while_it_grows(*arguments, label=process.label_tile):
+    def label_while_it_grows(*arguments, label=steps.label_tile):
         with (archive / "a.png").open("ab") as file:
             file.write(b"more")
         return label(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(process, "label_tile", label_while_it_grows)
+        patch.setattr(steps, "label_tile", label_while_it_grows)
         assert run(archive, store).skipped == {"still being written": 1}
     assert texseg.open_catalog(store).status.tolist() == ["pending", "done", "done"]
     assert rerun(archive, store).done == 1
 
 
-def test_other_settings_need_overwrite(archive, store):
+def test_other_settings_need_overwrite(archive, store, contents):
     run(archive, store, classes=2)
     before = contents(store)
     with pytest.raises(TexsegError, match=r"classes=2, not 3\. .*--overwrite to replace 3 results"):
@@ -240,7 +236,7 @@ def test_truth_of_the_whole_file_is_cropped_with_it(archive, store):
     assert (texseg.open_catalog(store).CO > 95).all()
 
 
-def test_a_dry_run_writes_nothing_and_foresees_the_size(stripes, save, tmp_path, store):
+def test_a_dry_run_writes_nothing_and_foresees_the_size(stripes, save, tmp_path, store, contents):
     path = save(tmp_path / "a.png", stripes((1, 2, 3), (600, 900))[0])
     summary = run(path, store, dry_run=True)
     assert summary.planned == {"a.png": "new"} and not store.exists()
@@ -305,9 +301,30 @@ def test_a_store_inside_the_input_is_passed_over(archive):
         ("zarr.json", '{"attributes": {"texseg": {"format": 3}}}', "format 3.* up to format 2"),
     ],
 )
-def test_a_place_that_is_not_ours_is_refused_untouched(archive, store, name, content, message):
+def test_a_place_that_is_not_ours_is_refused_untouched(
+    archive, store, name, content, message, contents
+):
     store.mkdir()
     (store / name).write_text(content)
     with pytest.raises(TexsegError, match=message):
         run(archive, store, overwrite=True)
     assert contents(store) == {store / name: content.encode()}
+
+
+@pytest.mark.parametrize("tile", [None, 16])
+def test_small_planes_share_chunks_and_their_size_is_foreseen(tile, stripes, tmp_path, store):
+    planes = np.array([stripes((1 + n % 2,), (24, 20), n)[0] for n in range(600)])
+    path = tmp_path / "s.tif"
+    tifffile.imwrite(path, planes.reshape(200, 3, 24, 20), imagej=True, metadata={"axes": "TZYX"})
+    os.utime(path, (0, 0))
+    summary = run(path, store, classes=2, tile=tile)
+    result, whole = (
+        texseg.open_result(store, "s.tif"),
+        texseg.segment(path, method="hmt", classes=2),
+    )
+    assert np.array_equal(result.labels, whole.labels)
+    assert np.array_equal(result.image.values.ravel(), planes.ravel())
+    on_disk = sum(max(each.stat().st_size, 4096) for each in store.rglob("*"))
+    assert on_disk < 3 * planes.size and 0.5 < summary.estimated_bytes / on_disk < 2
+    texseg.edit_classes(store, merge=[(1, 2)], image="s.tif")
+    assert (labels(store, "s.tif") == 1).all()

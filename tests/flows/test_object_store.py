@@ -7,6 +7,8 @@ import obstore
 import pytest
 
 import texseg
+from texseg.storage.readers import Location
+from texseg.storage.readers.connections import s3_client
 from texseg.storage.store.bucket import Bucket
 from texseg.storage.store.writer import idle_state, writing
 
@@ -52,3 +54,38 @@ def test_wrong_credentials_are_a_clear_error_that_does_not_repeat_them(bucket, a
     status, output = cli("segment", archive, "-o", "s3://tester:guess@images/other")
     assert status and "cannot use s3://images/other" in output and "guess" not in output
     assert not obstore.list(Bucket.at(bucket).store, "other").collect()
+
+
+def test_band_scenes_on_azure_are_finished_and_then_up_to_date(container, archive, cli):
+    for band in "ab":
+        Bucket.at(container).put(f"in/site_{band}.png", (archive / f"{band}.png").read_bytes())
+    store = f"{container}/out.zarr"
+    options = {"band_pattern": "{scene}_{band}.png", "method": "hmt", "workers": 0}
+    assert texseg.segment_archive(f"{container}/in", store, **options).done == 1
+    assert texseg.open_catalog(store).source["site"] == f"{container}/in/site"
+    assert texseg.open_result(store, "site").labels.values.all()
+    named = [f"{container}/in/site_{band}.png" for band in "ab"]
+    assert texseg.segment_archive(named, store, **options).skipped == {"up to date": 1}
+    assert cli("check", store)[0] == 0
+
+
+def test_a_presigned_url_is_read_and_a_new_signature_changes_nothing(bucket, archive, store):
+    Bucket.at(bucket).put("signed/a b+c.png", (archive / "a.png").read_bytes())
+    client = s3_client(Location.parse(f"{bucket}?region=eu-west-2"), anonymous=False)
+    where = {"Bucket": "images", "Key": "signed/a b+c.png"}
+    first, second = (client.generate_presigned_url("get_object", where, n) for n in (600, 900))
+    assert texseg.segment_archive(first, store, method="hmt", workers=0).done == 1
+    assert texseg.segment_archive(second, store).skipped == {"up to date": 1}
+
+
+def test_a_catalog_on_s3_is_rebuilt_and_a_users_object_is_kept(bucket, archive, cli):
+    url = f"{bucket}/mended.zarr"
+    store, command = Bucket.at(url), ["segment", archive, "-o", url, "--workers", 0]
+    assert cli(*command, "--method", "hmt")[0] == 0
+    note = f"{texseg.open_catalog(url).group['a.png']}/notes.txt"
+    store.put(note, b"mine")
+    store.delete(*store.sizes("catalog"))
+    assert cli(*command)[0] == 1 and cli("check", url, "--repair")[0] == 0
+    assert "3 skipped: up to date" in cli(*command)[1]
+    assert "3 done" in cli(*command, "--classes", 3, "--overwrite")[1]
+    assert list(store.sizes(note.rpartition("/")[0])) == [note]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from texseg import methods, mosaics
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.methods.hmt import features
 from texseg.metrics import evaluate
 from texseg.settings import MethodSettings

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from texseg.geometry import Window
 from texseg.methods import sampling
-from texseg.methods.base import Window
 
 
 class Raster:

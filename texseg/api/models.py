@@ -10,7 +10,7 @@ from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from texseg.api.images import is_path
-from texseg.errors import TexsegError
+from texseg.errors import Failed, TexsegError
 from texseg.settings import ClusterSettings, FitSettings, checked
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, Location
@@ -83,10 +83,10 @@ def fit(
             lessons, taught = teaching.from_maps(engine, found, maps)
         model, left_out = fit_shared(engine, lessons, settings, taught=taught, previous=earlier)
     if left_out and all(isinstance(image, ArrayImage) for image in found):
-        raise left_out[0]
+        raise Failed(left_out[0])
     if left_out:
         warnings.warn(
-            f"{len(left_out)} images were left out; the first: {left_out[0]}", stacklevel=2
+            f"{len(left_out)} images were left out; the first: {left_out[0].message}", stacklevel=2
         )
     return model
 
@@ -110,10 +110,10 @@ def _images(
             if any(masks[index] is not None for index in members):
                 raise TexsegError("a mask for files must be a file or a folder too")
             inputs = [fspath(path) for path in members.values()]
-            files, skipped = find_images(inputs, settings)
-            if not files:
-                raise TexsegError(no_images(inputs, skipped))
-            yield from files
+            found = find_images(inputs, settings)
+            if not found.files:
+                raise TexsegError(no_images(inputs, found.skipped))
+            yield from found.files
             continue
         for index, array in members.items():
             image = ArrayImage.of(array, f"image {index}", channel_axis)

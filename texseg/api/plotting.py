@@ -8,7 +8,7 @@ import numpy as np
 from texseg.api.images import is_path, open_image
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.storage.exports.display import Stretch, palette
 from texseg.storage.exports.result import origin
 from texseg.storage.readers.in_memory import ArrayImage

@@ -12,24 +12,23 @@ import xarray as xr
 from texseg.api.images import is_path
 from texseg.api.models import fit, load_model
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Plane, Window
 from texseg.settings import ImageSettings, MethodSettings, checked, values_of
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
 from texseg.storage.readers.coordinates import grid_coordinates
 from texseg.storage.readers.in_memory import ArrayImage, axes_of, checked_mask
-from texseg.storage.readers.stored import Plane
 from texseg.storage.store.schema import MAPS, VARIABLES
 from texseg.tasks.commit import provenance
-from texseg.tasks.fit import fit_sample, sample_stack
-from texseg.tasks.label import KINDS, label_tile
+from texseg.tasks.image.output import InMemory
+from texseg.tasks.image.plan import ImagePlan, grid_for, held_open
+from texseg.tasks.image.steps import fit_image, segment_image
 from texseg.tasks.lazy import label_lazily
 from texseg.tasks.measure import Tally, describe
 from texseg.tasks.notes import fill_note, remarks
 from texseg.tasks.planning.inheritance import check_agrees
-from texseg.tasks.process import is_small
-from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, probe, series_in
-from texseg.tasks.tiling import Grid
+from texseg.tasks.scripts import inline
+from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, series_in
 
 
 def segment(
@@ -87,22 +86,21 @@ def segment(
     with open_for(item, series, settings, model.imagery if model else None) as opened:
         source = calibrated(opened if mask is None else _masked(opened, mask, item.name))
         info = source.info
-        fitted, taught = (model.settings, model.way == "taught") if model else (None, False)
-        grid = Grid.for_labelling(info, settings, fitted, taught)
+        grid, given = grid_for(info, settings, model), model is not None
         lazy = isinstance(item, ArrayImage) and hasattr(item.pixels, "dask")
         if lazy:
             source = banded(source)
-        elif is_small(grid) or info.sequential:
+        elif grid.is_small or info.sequential:
             source = preloaded(source)
-        given = model is not None
-        if model is None:
-            model = fit_sample(sample_stack(source), info, settings)
-        elif not lazy:
-            model.imagery.check_values(item.name, info, probe(source))
+        output = InMemory(grid)
+        pixels, get_model = held_open(source), output.keep(model) if model else None
+        plan = ImagePlan(item.name, info, settings, grid, pixels, output, get_model)
         if lazy and isinstance(item, ArrayImage):
+            model = model or inline(fit_image(plan)).model()
             maps, tally = label_lazily(item, settings, model, grid, check=given), None
         else:
-            maps, tally = _label(source, model, grid)
+            labelled = inline(segment_image(plan))
+            model, maps, tally = labelled.model(), output.maps, labelled.tally
     attrs = {"info": info.to_json(), "bands": list(info.bands), **describe(model, tally)}
     attrs["notes"] = [*info.notes, *remarks(attrs, model.settings, shared=given)]
     if attrs.get("fills"):
@@ -150,19 +148,6 @@ def _masked(source: Source, mask: Any, name: str) -> Source:
         return Window(window.pixels, window.valid & inside[plane][rows, columns])
 
     return replace(source, read=read)
-
-
-def _label(source: Source, model: Model, grid: Grid) -> tuple[dict[str, Any], Tally]:
-    whole: dict[str, Any] = {
-        name: np.empty((*grid.plane_shape, *grid.shape), KINDS[name]) for name in MAPS
-    }
-    tally = Tally()
-    for tile in grid.tiles():
-        maps, fills = label_tile(source, model, tile)
-        tally += Tally.of(maps, fills)
-        for name, values in maps.items():
-            whole[name][tile.region()] = values
-    return whole, tally
 
 
 def _dataset(

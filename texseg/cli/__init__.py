@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from texseg import __version__
-from texseg.cli import classes, demo, export, fit, metrics, report, segment, serve, status
+from texseg.cli import check, classes, demo, export, fit, metrics, report, segment, serve, status
 from texseg.cli.options import with_options
 from texseg.errors import TexsegError
 
@@ -37,6 +37,7 @@ def application(arguments: Sequence[str]) -> typer.Typer:
         with_options(serve.serve, {k: v for k, v in run_fields.items() if k not in serve.ONCE}),
         classes.classes,
         status.status,
+        check.check,
         metrics.metrics,
         report.report,
         export.export,
@@ -70,6 +71,7 @@ def main() -> None:
         application(sys.argv[1:])(prog_name="texseg")
     except TexsegError as error:
         print(f"Error: {error}", file=sys.stderr)
+        print(*getattr(error, "__notes__", ()), sep="\n", end="", file=sys.stderr)
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -87,6 +87,8 @@ def show_summary(summary: Summary, dry_run: bool = False) -> None:
         console.print(_results_table(summary))
     _show_ways(summary.ways)
     show_lines("Failed", [f"{name}: {cause}" for name, cause in summary.failed.items()])
+    if summary.bugs:
+        say("`texseg status --verbose` shows where texseg itself failed; please report that")
     show_lines("Notes", [_note_line(summary, note) for note in summary.notes])
     for reason, count in summary.skipped.items():
         say(f"{count:,} skipped: {reason}")
@@ -135,7 +137,16 @@ def show_status(status: dict[str, Any]) -> None:
         say(f"Settings: {settings_text(status['settings'])}")
     for name, cause in status["failures"].items():
         say(f"failed {name}: {cause}")
+        if details := status.get("failure_details", {}).get(name):
+            say(f"    kind: {details['kind'] or 'not recorded'}")
+            show_traceback(details["traceback"])
+    show_lines("Damaged", [f"{name}: {fault}" for name, fault in status["damaged"].items()])
     show_lines("Pending", status["pending_images"])
+
+
+def show_traceback(traceback: str | None) -> None:
+    for line in (traceback or "").splitlines():
+        say(f"    {line}")
 
 
 def _show_ways(ways: dict[str, int]) -> None:

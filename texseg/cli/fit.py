@@ -20,7 +20,7 @@ def fit(
     **options: Any,
 ) -> None:
     """Learn one model, and so one legend, from many images."""
-    from texseg.cli.display import Terminal, show_classes, show_lines
+    from texseg.cli.display import Terminal, show_classes, show_lines, show_traceback
     from texseg.settings import FitSettings, checked
     from texseg.storage.store.saved import check_vacant, read_saved
     from texseg.tasks.stages import fit_archive
@@ -32,5 +32,6 @@ def fit(
         model, left_out = fit_archive(inputs, settings, terminal, earlier)
     model.save(output)
     show_classes(model)
-    show_lines("Left out", [str(error) for error in left_out])
+    show_lines("Left out", [failure.message for failure in left_out])
+    show_traceback(next((each.traceback for each in left_out if each.kind == "bug"), None))
     raise typer.Exit(1 if left_out else 0)

@@ -17,9 +17,11 @@ def report(
     ] = None,
 ) -> None:
     """Write an HTML report of a store, which works offline."""
-    from texseg.cli.display import Terminal, say
+    from texseg.cli.display import Terminal, say, show_lines
     from texseg.tasks import report as task
 
     with Terminal() as terminal:
-        page = task.report(store, output, watcher=terminal)
+        page, damage = task.write_report(store, output, terminal)
+    show_lines("Not shown", damage)
     say(f"The report is {page}")
+    raise typer.Exit(1 if damage else 0)

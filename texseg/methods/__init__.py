@@ -11,7 +11,8 @@ import numpy as np
 
 from texseg.arrays import Array
 from texseg.errors import TexsegError
-from texseg.methods.base import MethodModel, Window
+from texseg.geometry import Window
+from texseg.methods.base import MethodModel
 from texseg.settings import MethodSettings
 
 _MODULES = {"auto": "auto", "hmt": "hmt", "ns-nsct": "ns_nsct"}

@@ -2,41 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from typing import Any, ClassVar, get_type_hints
 
 import numpy as np
 
-from texseg.arrays import Array, Labels, Mask
-
-
-@dataclass(frozen=True, eq=False)
-class Window:
-    """A rectangle of an image. A method treats its edges as the edges of the image.
-
-    Attributes:
-        pixels: `(band, y, x)`, of any real type and range.
-            Invalid pixels may hold anything, NaN included.
-        valid: `(y, x)`, false where there is no data.
-        marks: `(y, x)` examples for teaching, 0 where unmarked. Over a sample, the marked classes
-            are 1..K with none missing.
-        rgb: Whether the file says that its bands are red, green and blue; None if it is silent.
-        image: In a sample of many images, a number that the windows of one image share.
-        memo: What a fit computed from this window and labelling it would compute again.
-    """
-
-    pixels: Array
-    valid: Mask
-    marks: Labels | None = None
-    rgb: bool | None = None
-    image: int = 0
-    memo: dict[str, Any] = field(default_factory=dict, repr=False)
-
-    @property
-    def is_rgb(self) -> bool:
-        """Three bands of 8 bits are taken as RGB unless the file says otherwise."""
-        eight_bits = self.pixels.dtype == np.uint8
-        return len(self.pixels) == 3 and (eight_bits if self.rgb is None else self.rgb)
+from texseg.arrays import Array
+from texseg.geometry import Window
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,6 +72,6 @@ def _assembled(kind: Any, items: dict[str, Any], prefix: str) -> Any:
     for item in fields(kind):
         if is_dataclass(hints[item.name]):
             own[item.name] = _assembled(hints[item.name], items, f"{prefix}{item.name}.")
-        elif prefix + item.name in items:
+        elif prefix + item.name in items or item.default is item.default_factory is MISSING:
             own[item.name] = items[prefix + item.name]
     return kind(**own)

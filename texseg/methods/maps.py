@@ -2,7 +2,7 @@
 
 from texseg.arrays import Array, Floats, Labels, Mask
 from texseg.compiled import kernel
-from texseg.methods.base import Window
+from texseg.geometry import Window
 
 
 def pixel_maps(window: Window, labels: Labels, confidence: Floats, novel: Mask) -> dict[str, Array]:

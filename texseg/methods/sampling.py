@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from texseg.arrays import Array, Floats, Integers
-from texseg.methods.base import Window
+from texseg.geometry import Window
 
 WHOLE_PIXELS = 1280**2  # an image up to this size is its own sample
 SPOT = 256  # the side of a sampled window

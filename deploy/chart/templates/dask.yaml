@@ -21,7 +21,12 @@ spec:
             - worker
             - {{ include "texseg.scheduler" . }}
             - --nthreads=1
+            # Dask would take the pod's memory times its share of the node's cores.
+            - --memory-limit=$(MEMORY_LIMIT)
             - --dashboard-address=:8787
+          env:
+            - name: MEMORY_LIMIT
+              valueFrom: { resourceFieldRef: { resource: limits.memory } }
           ports:
             - { name: http, containerPort: 8787 }
           {{- include "texseg.probes" "httpGet: { path: /health, port: http }" | nindent 10 }}

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from texseg import methods
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.metrics import evaluate
 from texseg.mosaics import compose, layout
 from texseg.settings import MethodSettings

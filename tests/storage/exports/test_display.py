@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.storage.exports.display import Stretch, overlaid, palette
 
 RAMP = np.linspace(0, 1, 2500).reshape(1, 50, 50)

@@ -1,6 +1,4 @@
 import pickle
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import numpy as np
 import pytest
@@ -74,31 +72,3 @@ def test_refused_credentials_are_named_as_the_cause_but_not_quoted(bucket):
         discover([url], ReadSettings())
     assert "hunter2" not in str(refusal.value)
     assert "someone" not in str(refusal.value)
-
-
-def test_a_signed_web_address_is_read_by_range(geotiff, noise, read):
-    pixels = noise(1, 40, 40)
-    content = geotiff("a.tif", pixels).read_bytes()
-
-    class Signed(BaseHTTPRequestHandler):
-        def do_GET(self):
-            span = self.headers.get("Range", f"0-{len(content) - 1}")
-            first, last = map(int, span.removeprefix("bytes=").split("-"))
-            status = 206 if self.command == "GET" else 200
-            self.send_response(status if self.path == "/a%20b.tif?sig=hush" else 403)
-            self.send_header("Content-Range", f"bytes {first}-{last}/{len(content)}")
-            self.send_header("Content-Length", str(last - first + 1))
-            self.end_headers()
-            self.wfile.write(content[first : last + 1] if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Signed) as server:
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/a%20b.tif"
-            np.testing.assert_array_equal(read(f"{url}?sig=hush")[0], pixels)
-            with pytest.raises(TexsegError, match="permission denied"):
-                read(f"{url}?sig=wrong")
-        finally:
-            server.shutdown()

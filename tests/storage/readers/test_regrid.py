@@ -7,7 +7,7 @@ from rasterio.rpc import RPC
 from rasterio.transform import RPCTransformer
 
 from texseg.errors import TexsegError
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.storage.readers import Georeference, ImageInfo, Source
 from texseg.storage.readers.info import apply
 from texseg.storage.readers.regrid import resized

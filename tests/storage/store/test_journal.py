@@ -40,7 +40,7 @@ def test_an_overtaken_run_can_neither_commit_nor_delete_once_its_number_is_free_
 def test_a_damaged_catalog_is_named(store):
     shutil.copytree(FORMAT_1 / "hmt.zarr", store)
     next((store / "catalog").iterdir()).write_text("{")
-    with pytest.raises(texseg.TexsegError, match=r"catalog .* is damaged"):
+    with pytest.raises(texseg.TexsegError, match=r"catalog/.* is damaged"):
         texseg.open_catalog(store)
 
 

@@ -3,7 +3,8 @@ from functools import partial
 import pytest
 
 from texseg.errors import TexsegError
-from texseg.tasks.cluster.engine import Call, Engine, WorkerDied
+from texseg.tasks.cluster.engine import WORKER_DIED, Engine, WorkerDied
+from texseg.tasks.scripts import Call
 
 
 class Rehearsal:
@@ -25,7 +26,7 @@ class Rehearsal:
         deadly = any("deadly" in outcomes for outcomes, _ in self.flight.values())
         outcomes, _ = self.flight.pop(handle)
         if deadly:
-            raise WorkerDied(WorkerDied.CAUSE)
+            raise WorkerDied
         return outcomes, 1e-3
 
 
@@ -58,7 +59,7 @@ def test_light_calls_share_tasks_and_heavy_ones_do_not():
 def test_only_the_call_that_kills_its_worker_fails():
     values = ["deadly" if k == 40 else str(k) for k in range(100)]
     outcomes = Engine(Rehearsal()).map(Call("a", partial(str, value), 1) for value in values)
-    assert isinstance(outcomes.pop(40), WorkerDied)
+    assert outcomes.pop(40) == WORKER_DIED
     assert outcomes == values[:40] + values[41:]
 
 

@@ -1,14 +1,21 @@
 """Clusters that texseg did not start. Those on other hosts are in tests/deploy."""
 
+import os
 import socket
+import time
+from functools import partial
 
 import dask.config
 import pytest
 from distributed import Client, LocalCluster
 
 import texseg
+from texseg.settings import ClusterSettings
 from texseg.tasks.cluster import remote, worker
+from texseg.tasks.cluster.engine import Engine
+from texseg.tasks.cluster.places import open_cluster
 from texseg.tasks.progress import Watcher
+from texseg.tasks.scripts import Call
 
 pytestmark = pytest.mark.servers
 
@@ -106,3 +113,42 @@ def test_a_run_ends_when_its_last_worker_has_left(archive, store):
 def test_a_wrong_cluster_manager(cli, archive, store, options, message):
     status, output = cli("segment", archive, "-o", store, *options)
     assert status == 2 and message in output
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])
+def test_a_client_that_cannot_connect_is_closed_at_once(protocol):
+    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        ours.bind(("127.0.0.1", 0))
+        with (
+            pytest.raises(texseg.TexsegError) as refusal,
+            remote.connect(f"{protocol}://127.0.0.1:{ours.getsockname()[1]}"),
+        ):
+            pass
+    client = refusal.traceback[-1].locals["client"]
+    assert client.status == "closed"
+
+
+def test_an_adaptive_cluster_wakes_from_no_workers_and_grows():
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=2, interval="200ms", wait_count=100)
+        with open_cluster(ClusterSettings(), client) as place:
+            calls = [Call("nap", partial(time.sleep, 0.5)) for _ in range(26)]
+            assert Engine(place).map(calls) == [None] * 26
+        assert len(cluster.worker_spec) == 2
+
+
+def test_a_refused_job_ends_the_run_with_the_reason(shell, archive, store, tmp_path, monkeypatch):
+    sbatch = tmp_path / "sbatch"
+    sbatch.write_text("#!/bin/sh\necho 'sbatch: error: Invalid account' >&2\nexit 1\n")
+    sbatch.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    options = ["cores=1", "memory=2GB", f"scheduler_options={LOOPBACK}"]
+    manager = ["--cluster", "dask_jobqueue.SLURMCluster", "--workers", 2]
+    process = shell(
+        "segment", archive, "-o", store, *manager, *(f"--cluster-option={o}" for o in options)
+    )
+    output = process.communicate(timeout=120)[0]
+    assert process.returncode == 2 and "Invalid account" in output and "Traceback" not in output

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from texseg.arrays import Floats, Integers
+from texseg.geometry import Window
 from texseg.methods.auto.cell_model import CellModel
 from texseg.methods.auto.channels import fit_channels
 from texseg.methods.auto.classifier import Classifier, cell_labels
@@ -18,7 +19,6 @@ from texseg.methods.auto.refine import codeword_tables, contested, refine
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.subband_features import SubbandFrontEnd, fit_subbands
 from texseg.methods.auto.tree import CRITERION
-from texseg.methods.base import Window
 
 
 class SubbandSheet(Sheet):

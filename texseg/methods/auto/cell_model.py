@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from texseg.arrays import Array, Floats, Integers
+from texseg.geometry import Window
 from texseg.methods.auto import refine
 from texseg.methods.auto.channels import Channels
 from texseg.methods.auto.classifier import POTTS_SIGMA, SWEEPS, Classifier, cell_labels
@@ -17,7 +18,7 @@ from texseg.methods.auto.novelty import Norms
 from texseg.methods.auto.pixels import finished_maps
 from texseg.methods.auto.smoothing import radius
 from texseg.methods.auto.subband_features import SubbandFrontEnd
-from texseg.methods.base import MethodModel, Window
+from texseg.methods.base import MethodModel
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,7 +7,7 @@ from math import log1p
 import numpy as np
 
 from texseg.arrays import Array, Floats
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.transforms.colour import LUMA
 from texseg.transforms.fill import mirror_fill
 from texseg.transforms.intensity import probe_pixels, rescale, value_range

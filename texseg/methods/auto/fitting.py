@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from texseg.geometry import Window
 from texseg.limits import MAX_CLASSES
 from texseg.methods.auto import scenes
 from texseg.methods.auto.cell_fitting import Settled, SubbandSheet
@@ -15,7 +16,7 @@ from texseg.methods.auto.photos import find_in_photo
 from texseg.methods.auto.regions import find_textures
 from texseg.methods.auto.scene_fitting import scene_model
 from texseg.methods.auto.tree import climb, cut
-from texseg.methods.base import MethodModel, Window
+from texseg.methods.base import MethodModel
 from texseg.settings import MethodSettings
 
 ANY_COUNT = (1, MAX_CLASSES)

@@ -15,7 +15,8 @@ import numpy as np
 
 from texseg.arrays import Floats, Labels, Mask
 from texseg.errors import TexsegError
-from texseg.methods.base import MethodModel, Window
+from texseg.geometry import Window
+from texseg.methods.base import MethodModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from texseg.arrays import Floats, Integers
-from texseg.methods.base import Window
+from texseg.geometry import Window
 
 ROWS = 5000  # about this many are chosen
 PLACE = 32  # pixels: the marks of one class in a square of this side are hardly independent

@@ -7,9 +7,9 @@ import numpy as np
 
 from texseg.arrays import Array, Floats, Integers, Labels
 from texseg.compiled import kernel
+from texseg.geometry import Window
 from texseg.methods.auto.grid import Box, grown
 from texseg.methods.auto.smoothing import local_mean
-from texseg.methods.base import Window
 from texseg.methods.maps import pixel_maps
 from texseg.models.grid import enlarge
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from texseg.geometry import Window
 from texseg.methods.auto.grid import label_sizes
 from texseg.methods.auto.novelty import REAL_SHARE, fit_norms
 from texseg.methods.auto.refine import code_counts
 from texseg.methods.auto.scene_model import SceneModel, word_tables
 from texseg.methods.auto.scenes import SceneLevel
 from texseg.methods.auto.tree import CRITERION, Cut
-from texseg.methods.base import Window
 
 LEAST_SHARE = 2e-4  # of the sample's pixels, that a class must win
 

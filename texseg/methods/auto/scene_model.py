@@ -11,6 +11,7 @@ import numpy as np
 
 from texseg.arrays import Array, Floats, Integers, Labels
 from texseg.compiled import kernel
+from texseg.geometry import Window
 from texseg.methods.auto import scene_cells
 from texseg.methods.auto.classifier import POTTS_SIGMA
 from texseg.methods.auto.controls import Controls
@@ -21,7 +22,6 @@ from texseg.methods.auto.pixels import choose_by_block, finished_maps
 from texseg.methods.auto.scene_cells import Prototypes, SlowSpace
 from texseg.methods.auto.smoothing import blur, mean_field, radius
 from texseg.methods.auto.words import CODES_A_PHASE, WordEncoding, WordFrontEnd
-from texseg.methods.base import Window
 from texseg.models.grid import enlarge_smoothly
 
 PRIOR_SIGMA = 1.5  # cells

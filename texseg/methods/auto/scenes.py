@@ -14,6 +14,7 @@ import numpy as np
 
 from texseg.arrays import Floats, Integers, Labels
 from texseg.clustering.kmeans import divisive_centres, nearest_centre
+from texseg.geometry import Window
 from texseg.methods.auto import gates
 from texseg.methods.auto.controls import Controls
 from texseg.methods.auto.grid import label_moments, relabelled, with_ridge
@@ -22,7 +23,6 @@ from texseg.methods.auto.scene_evidence import Cells, pair_evidence
 from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.tree import Verdicts
 from texseg.methods.auto.words import WordEncoding, fit_words
-from texseg.methods.base import Window
 
 SIGMA = 0.7  # cells
 FIRST_CLASSES, CELLS_A_CLASS = 20, 12  # at the foot of the tree; the least for each

@@ -12,6 +12,7 @@ from scipy.linalg import block_diag
 from texseg.arrays import Floats, Labels
 from texseg.clustering.kmeans import lloyd, nearest_centre, seed_centres
 from texseg.compiled import kernel
+from texseg.geometry import Window
 from texseg.methods.auto import patterns
 from texseg.methods.auto.channels import Channels
 from texseg.methods.auto.controls import Controls
@@ -25,7 +26,6 @@ from texseg.methods.auto.subbands import (
     pool,
     subband_energies,
 )
-from texseg.methods.base import Window
 from texseg.models.grid import block_means
 from texseg.transforms.intensity import probe_pixels
 

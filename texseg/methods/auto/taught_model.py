@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from texseg.arrays import Array, Floats, Integers
+from texseg.geometry import Window
 from texseg.methods.auto import network
 from texseg.methods.auto.front_end import Encoding, FrontEndModel
 from texseg.methods.auto.grid import Box
@@ -13,7 +14,6 @@ from texseg.methods.auto.pixels import choose_by_block, finished_maps
 from texseg.methods.auto.smoothing import along_edges, probabilities_of
 from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd
 from texseg.methods.auto.taught_features import NEAR, PIXEL_REACH, Contexts, pixel_features
-from texseg.methods.base import Window
 from texseg.models.grid import block_means, enlarge_smoothly
 
 _MARGIN = 32  # pixels: the filters' reach, and where the smoothing has faded

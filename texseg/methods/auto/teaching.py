@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from texseg.arrays import Floats, Integers
+from texseg.geometry import Window
 from texseg.methods.auto import ladder
 from texseg.methods.auto.channels import fit_channels
 from texseg.methods.auto.controls import Controls
@@ -15,7 +16,6 @@ from texseg.methods.auto.sheet import Sheet
 from texseg.methods.auto.subband_features import COLOURS, SubbandFrontEnd, fit_subbands
 from texseg.methods.auto.taught_features import NEAR, Contexts, pixel_features
 from texseg.methods.auto.taught_model import Scorer, TaughtModel
-from texseg.methods.base import Window
 
 DIMENSIONS = 56  # that the front end's features are reduced to
 CONTEXT_GAINS = (2.0, 2.5, 3.0, 3.5)  # the total deviation of each, where a pixel's feature has 1

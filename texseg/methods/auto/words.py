@@ -14,6 +14,7 @@ import numpy as np
 
 from texseg.arrays import Floats, Labels, Mask
 from texseg.clustering.kmeans import divisive_centres, nearest_centre
+from texseg.geometry import Window
 from texseg.methods.auto import exposure, grain
 from texseg.methods.auto.channels import Channels, fit_channels
 from texseg.methods.auto.controls import Controls
@@ -23,7 +24,6 @@ from texseg.methods.auto.grid import label_moments
 from texseg.methods.auto.patterns import count_codes
 from texseg.methods.auto.phases import LAG, MAX_PHASES, Phases, fit_phases
 from texseg.methods.auto.smoothing import blur, denoised, mean_within, radius
-from texseg.methods.base import Window
 from texseg.models.grid import block_means
 from texseg.transforms.intensity import probe_pixels
 

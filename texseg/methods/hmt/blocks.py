@@ -7,7 +7,7 @@ import numpy as np
 
 from texseg.arrays import Floats, Integers, Labels
 from texseg.compiled import kernel
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.models import hmt
 from texseg.models.components import Components
 from texseg.models.grid import block_means

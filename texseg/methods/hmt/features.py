@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from texseg.arrays import Floats
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.methods.hmt.blocks import decompose, gather_blocks
 from texseg.methods.hmt.likelihoods import tree_likelihoods
 from texseg.models.components import FILL_REACH, Components, fit_components

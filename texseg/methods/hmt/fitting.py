@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from texseg.arrays import Floats, Integers
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.methods.hmt import classes, published
 from texseg.methods.hmt.blocks import Blocks, decompose, gather_blocks
 from texseg.methods.hmt.context import learn_tables

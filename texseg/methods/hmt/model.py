@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from texseg.arrays import Array, Floats
-from texseg.methods.base import MethodModel, Window
+from texseg.geometry import Window
+from texseg.methods.base import MethodModel
 from texseg.methods.hmt import context, fusion
 from texseg.methods.hmt.blocks import decompose
 from texseg.methods.hmt.likelihoods import joint_likelihoods, published_likelihoods

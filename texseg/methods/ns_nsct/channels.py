@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from texseg.arrays import Floats
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.models import neutrosophic
 from texseg.models.components import FILL_REACH, FULL_SCALE, Components
 from texseg.models.grid import block_means

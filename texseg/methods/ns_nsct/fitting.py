@@ -7,7 +7,7 @@ import numpy as np
 from texseg.arrays import Array, Floats, Mask
 from texseg.clustering.kmeans import inertia, kmeans, lloyd, nearest_centre, seed_centres
 from texseg.clustering.validity import xie_beni
-from texseg.methods.base import Window
+from texseg.geometry import Window
 from texseg.methods.ns_nsct.channels import TEXTURES, Channels, extract
 from texseg.methods.ns_nsct.model import MEMO, Model
 from texseg.methods.ns_nsct.reduction import learn_thresholds

@@ -7,7 +7,8 @@ import numpy as np
 
 from texseg.arrays import Array, Floats, Integers, Labels
 from texseg.compiled import kernel
-from texseg.methods.base import MethodModel, Window
+from texseg.geometry import Window
+from texseg.methods.base import MethodModel
 from texseg.methods.maps import pixel_maps
 from texseg.methods.ns_nsct.channels import extract, reach
 from texseg.methods.ns_nsct.reduction import true_subset

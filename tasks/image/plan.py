@@ -1,0 +1,52 @@
+"""All that the steps need to know of one image. It is settled before the first of them."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from texseg.methods.memory import bytes_a_pixel
+from texseg.settings import ImageSettings
+from texseg.storage.model import Model
+from texseg.storage.readers import ImageInfo, Source
+from texseg.tasks.image.extras import Extra, extras_for
+from texseg.tasks.image.output import GetModel, Output
+from texseg.tasks.tiling import Grid
+
+Open = Callable[[], AbstractContextManager[Source]]
+
+
+@dataclass(frozen=True)
+class ImagePlan:
+    """One image, and where its result goes. For a cluster, each field must be picklable.
+
+    Attributes:
+        pixels: Opens the image in physical values. Each step calls it.
+        model: Gives the model to label with; None to fit the image's own.
+        to_ingest: Opens the file's own values, if they are to be copied into the output first.
+    """
+
+    name: str
+    info: ImageInfo
+    settings: ImageSettings
+    grid: Grid
+    pixels: Open
+    output: Output
+    model: GetModel | None = None
+    to_ingest: Open | None = None
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return extras_for(self.settings)
+
+
+def held_open(source: Source) -> Open:
+    """For steps that run inline: they share `source`, and leave it open."""
+    return lambda: nullcontext(source)
+
+
+def grid_for(info: ImageInfo, settings: ImageSettings, model: Model | None = None) -> Grid:
+    """The tiles that were asked for, or else the largest that a worker has the memory for."""
+    fitted, way = (model.settings, model.way) if model else (settings, None)
+    extras = (extra.bytes_a_pixel for extra in extras_for(settings))
+    needed = max([bytes_a_pixel(fitted, len(info.bands), way), *extras])  # one follows another
+    return Grid.over(info, settings.tile, needed)

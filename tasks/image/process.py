@@ -1,0 +1,81 @@
+"""Take one image of a run into the store. A small one takes one call; a large one, one a part."""
+
+from collections.abc import Callable
+from functools import partial
+
+from texseg.storage.readers import Source
+from texseg.storage.store.debris import IN_GROUP
+from texseg.storage.store.saved import read_model
+from texseg.storage.store.writer import group_path
+from texseg.tasks.commit import Sealed, seal
+from texseg.tasks.image.plan import ImagePlan, Open, grid_for, held_open
+from texseg.tasks.image.steps import Labelled, segment_image
+from texseg.tasks.image.stored import InStore
+from texseg.tasks.ingest import ingested
+from texseg.tasks.job import Job, RunContext
+from texseg.tasks.progress import ImageProgress
+from texseg.tasks.scripts import Call, Script, inline, one
+from texseg.tasks.sources import calibrated, open_for, preloaded
+
+Begun = tuple[ImagePlan, InStore]
+
+
+def process_image(run: RunContext, job: Job, progress: ImageProgress) -> Script[Sealed]:
+    """The image's record, for the driver to commit."""
+    begun = yield from one(Call("segment", partial(_begin, run, job), job.file.size))
+    if isinstance(begun, Sealed):
+        return begun
+    plan, output = begun
+    parts = len(plan.grid.parts)
+    if output.resumed:
+        progress.watcher.say(f"{job.name}: resuming after {output.resumed} of {parts} tiles")
+    advance = partial(progress.advance, 1 / parts, plan.grid.pixels // parts)
+    return (yield from _finish(run, job, begun, advance))
+
+
+def _begin(run: RunContext, job: Job) -> Sealed | Begun:
+    """Plan the image. If it is small, follow the plan at once, from memory."""
+    settings, path = run.settings, group_path(job.attempt, run.token)
+    model = partial(read_model, run.bucket, run.model, None) if run.model else None
+    opener = partial(_open, run, job)
+    with opener() as source:
+        info, grid = source.info, grid_for(source.info, settings, model() if model else None)
+        output = InStore.of(run.bucket, path, info, settings, grid)
+        file: Open = opener
+        pixels: Open
+        if grid.is_small:
+            file = held_open(raw := preloaded(source))
+            pixels = held_open(preloaded(calibrated(raw)))
+        else:
+            output, grid = output.resumable(run.work(job), grid, fits=not model)
+            pixels = partial(
+                _calibrated, partial(ingested, output.pixels) if output.copy else opener
+            )
+        for array in output.arrays:
+            array.create()
+        to_ingest = file if output.copy else None
+        begun = ImagePlan(job.name, info, settings, grid, pixels, output, model, to_ingest), output
+        return inline(_finish(run, job, begun)) if grid.is_small else begun
+
+
+def _finish(
+    run: RunContext, job: Job, begun: Begun, advance: Callable[[], None] | None = None
+) -> Script[Sealed]:
+    plan, output = begun
+    labelled = yield from segment_image(plan, advance)
+    return (yield from one(Call("measure", partial(_measure, run, job, output, labelled))))
+
+
+def _measure(run: RunContext, job: Job, output: InStore, labelled: Labelled) -> Sealed:
+    if output.work:  # a worker may have died in the middle of a chunk
+        run.bucket.discard_unfinished(output.group.path, IN_GROUP, deep=True)
+    return seal(run, job, output, labelled)
+
+
+def _open(run: RunContext, job: Job) -> Source:
+    imagery = read_model(run.bucket, run.model, None).imagery if run.model else None
+    return open_for(job.file, job.series, run.settings, imagery)
+
+
+def _calibrated(opener: Callable[[], Source]) -> Source:
+    return calibrated(opener())
