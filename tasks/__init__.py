@@ -2,5 +2,6 @@
 
 The flow calls `stages`. `run` walks each image through the steps, each of which has its file:
 `discover`, `ingest`, `fit`, `label`, `measure`, `commit`, `summarise`; then `export` and `report`.
-`process` is what a worker does with them, on the tiles of `tiling`.
+`image` joins the steps of one image into a script, on the tiles of `tiling`. `check` and `repair`
+verify and mend a store.
 """

@@ -128,6 +128,8 @@ def test_keys_from_a_url_go_without_the_environments_token(s3, png, monkeypatch)
 
 
 def test_profiles_give_keys_and_regions(s3, png, tmp_path, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):  # they come before a profile
+        monkeypatch.delenv(name, raising=False)
     keys = "[{0}]\naws_access_key_id={0}\naws_secret_access_key=x\n"
     (tmp_path / "credentials").write_text(keys.format("default") + keys.format("lab"))
     (tmp_path / "config").write_text("[profile lab]\nregion=eu-north-1\n")
