@@ -176,15 +176,15 @@ def until():
 def web():
     """Starts a server on loopback, and returns its host and port.
 
-    `answer(request)` gives a file's bytes, or a status and a body. `ranges` are served by default.
+    `answer(request)` gives a file's bytes, or a status, a body and perhaps headers.
     """
 
     def start(answer, ranges=True):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 found = answer(self)
-                status, body = found if isinstance(found, tuple) else (200, found)
-                headers = {}
+                status, body, *more = found if isinstance(found, tuple) else (200, found)
+                headers = dict(*more)
                 if ranges and status == 200 and "Range" in self.headers:
                     first, last = map(int, self.headers["Range"][6:].split("-"))
                     part = body[first : last + 1]

@@ -50,7 +50,9 @@ def write_geopackage(result: Result, path: Path) -> None:
                 write(path, shapes, *columns, append=path.exists(), **layer)
             except (DataLayerError, DataSourceError) as error:
                 cause = str(error).rpartition("failed: ")[2]
-                raise OSError(f"a GeoPackage could not be written: {cause}") from error
+                raise OSError(
+                    f"a GeoPackage could not be written ({cause}); is the disk full?"
+                ) from error
     # GDAL builds the index as it closes the file, and does not report a failure then.
     if not read_info(path)["capabilities"]["fast_spatial_filter"]:
         raise OSError("a GeoPackage could not be written in full; is the disk full?")

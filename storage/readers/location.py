@@ -36,6 +36,17 @@ class Malformed(ValueError):
     """A reader's own finding that a file breaks its format. `Location.blamed` names the file."""
 
 
+@contextmanager
+def parsing(what: str) -> Iterator[None]:
+    """Around the few lines that take metadata apart: a missing or mistyped part is the file's."""
+    try:
+        yield
+    except TexsegError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Malformed(f"its {what} is incomplete or wrong ({error!r})") from None
+
+
 @dataclass(frozen=True, slots=True)
 class Location:
     """A file or folder. Only `remote` uses its credentials.

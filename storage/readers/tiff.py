@@ -18,7 +18,7 @@ from texseg.arrays import Array
 from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import distinct, from_axes, guess_axes
 from texseg.storage.readers.info import ImageInfo, numbered
-from texseg.storage.readers.location import Malformed
+from texseg.storage.readers.location import Malformed, parsing
 from texseg.storage.readers.source import ImageFile
 from texseg.storage.readers.stored import CMYK, RGB, Series, Stored
 from texseg.storage.readers.tiff_pages import Pages, check_complete
@@ -151,6 +151,7 @@ def _axes(series: Any, shape: tuple[int, ...]) -> list[str]:
     return distinct([_AXES.get(letter, "page") for letter in letters])
 
 
+@parsing("list of axes")
 def _size(series: Any) -> tuple[int, int]:
     axes = _axes(series, series.shape) if series.axes == "QYX" else series.axes.lower()
     return series.shape[axes.index("y")], series.shape[axes.index("x")]
@@ -195,6 +196,7 @@ def _orientation(page: Any) -> int:
     return int(page.tags.valueof(274, 1))
 
 
+@parsing("calibration")
 def _calibrated(info: ImageInfo, tiff: Any, number: int, series: Any) -> ImageInfo:
     """With the pixel size at full resolution, the step in z, and the channels' names."""
     page = series.keyframe

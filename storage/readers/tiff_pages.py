@@ -23,6 +23,8 @@ _BEST_RATIOS = {1: 1, 5: 4096, 7: 2048, 8: 1032, 32946: 1032, 32773: 64}
 def check_complete(series: Any, location: Location) -> None:
     """Refuse a series whose first page cannot be in the file. Later pages are checked when read."""
     key = series.keyframe
+    if not 0 < len(key.dataoffsets) == len(key.databytecounts):
+        raise Malformed("its lists of strips or tiles do not agree")
     least: float = max(map(sum, zip(key.dataoffsets, key.databytecounts, strict=True)))
     if len(key.dataoffsets) < math.prod(key.chunked):
         least = math.inf
@@ -44,6 +46,10 @@ class Pages:
         separate, depth, height, width, together = key.shaped
         if depth > 1:
             raise TexsegError(f"{location} has tiles of three dimensions; save a page a plane")
+        if key.dtype is None or not key.size or not (key.is_tiled or key.rowsperstrip):
+            raise Malformed("its header gives no size or type of pixels")
+        if math.prod(key.shaped) != key.size or key.samplesperpixel != separate * together:
+            raise Malformed("its header gives two numbers of samples a pixel")
         self._page_axes: str = key.axes
         self._stack_shape = _without_page(series.shape, key.shape)
         self.shape = (*self._stack_shape, *key.shape)
@@ -55,6 +61,8 @@ class Pages:
             self._piece = (key.tilelength, key.tilewidth)
         else:
             self._piece = (min(key.rowsperstrip, height), width)
+        if not all(np.isscalar(side) and side for side in self._piece):
+            raise Malformed("its header gives no size of tiles")
         self._grid = (separate, -(-height // self._piece[0]), -(-width // self._piece[1]))
         piece_bytes = math.prod(self._piece) * together * key.dtype.itemsize
         check_complete(series, location)

@@ -4,7 +4,7 @@ import base64
 import math
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from texseg.errors import TexsegError
 from texseg.read_settings import metres_in
 from texseg.storage.readers.axes import distinct, from_axes, guess_axes
 from texseg.storage.readers.info import natural_order, numbered
+from texseg.storage.readers.location import parsing
 from texseg.storage.readers.remote import fetch
 from texseg.storage.readers.source import ImageFile
 from texseg.storage.readers.stored import (
@@ -50,7 +51,7 @@ def list_series(file: ImageFile, kind: str, stack: ExitStack) -> list[Series]:
 
 def _walk(group: Any, file: ImageFile) -> Iterator[Series]:
     attrs = group.attrs.get("ome", group.attrs)
-    pyramids = attrs.get("multiscales")
+    pyramids = attrs.get("multiscales") if isinstance(attrs, Mapping) else None
     if isinstance(pyramids, list):
         for pyramid in pyramids:
             yield _pyramid(group, pyramid, attrs.get("omero", {}), file)
@@ -64,8 +65,11 @@ def _by_name(member: tuple[str, Any]) -> str:
     return natural_order(member[0])
 
 
+@parsing("OME metadata")
 def _pyramid(group: Any, pyramid: dict[str, Any], omero: Any, file: ImageFile) -> Series:
     arrays = [group[level["path"]] for level in pyramid["datasets"]]
+    if not arrays:
+        raise LookupError("datasets")
     # Before version 0.4 an axis was a bare name, and before 0.3 there were always five.
     given = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
     axes = [
@@ -76,6 +80,7 @@ def _pyramid(group: Any, pyramid: dict[str, Any], omero: Any, file: ImageFile) -
         axes[-2:] = "y", "x"
     y, x = axes.index("y"), axes.index("x")
 
+    @parsing("OME metadata")
     def open_level(level: int) -> Stored:
         stored = _from_array(arrays[level], distinct(axes), file)
         steps = [metres_in(axis.get("unit")) or 0 for axis in given]

@@ -66,3 +66,21 @@ def test_credentials_do_not_reach_the_parameters(prefect, archive, store):
     run = max(prefect.read_flow_runs(), key=lambda run: run.start_time)
     assert run.parameters["inputs"][1] == "s3://bucket/in"
     assert "hush" not in run.model_dump_json()
+
+
+def test_a_scheduled_run_waits_for_a_first_image_but_fails_once_all_are_gone(
+    prefect, stripes, save, store, tmp_path
+):
+    from texseg.flows.tracked import segment_flow
+
+    (folder := tmp_path / "in").mkdir()
+
+    def state():
+        settings = {"method": "hmt", "workers": 0}
+        return segment_flow([str(folder)], str(store), settings, return_state=True).name
+
+    assert state() == "Completed" and not store.exists()
+    image = save(folder / "a.png", stripes()[0])
+    assert state() == "Completed"
+    image.unlink()
+    assert state() == "Failed"

@@ -122,3 +122,24 @@ def test_too_many_bands_are_refused_unless_some_are_chosen(geotiff, read):
     with pytest.raises(TexsegError, match="513 bands and the limit is 512"):
         read(path)
     assert read(path, bands=[1, 513])[2].bands == ("1", "513")
+
+
+@pytest.mark.parametrize("name", ["tiles.tif", "imagej.tif"])
+def test_a_garbled_header_is_never_taken_for_a_fault_of_ours(tmp_path, noise, name):
+    WRITERS[name](path := tmp_path / name, noise(2, 40, 40))
+    sound, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for at in range(8, 200):
+        path.write_bytes(sound[:at] + bytes([rng.choice([0, 1, 255])]) + sound[at + 1 :])
+        try:
+            with open_source(locate(path)) as source:
+                source.read(next(source.info.each_plane()), slice(0, 40), slice(0, 40))
+        except TexsegError:
+            refused += 1
+    assert refused > 10
+
+
+@pytest.mark.parametrize("pyramid", [{}, {"datasets": [{}]}, {"datasets": []}, None])
+def test_incomplete_ome_metadata_is_the_files_fault(tmp_path, pyramid):
+    zarr.create_group(tmp_path / "a.zarr", attributes={"ome": {"multiscales": [pyramid]}})
+    with pytest.raises(TexsegError, match=r"a\.zarr .* OME metadata"):
+        open_source(locate(tmp_path / "a.zarr"))

@@ -172,3 +172,11 @@ def test_a_key_with_two_slashes_fails_alone(s3, png, store):
     summary = texseg.segment_archive("s3://a:b@bucket/in", store, **HMT)
     assert summary.done == 2 and set(summary.failed) == {"/b.png", "sub//d/e.png"}
     assert "rename it" in summary.failed["/b.png"]
+
+
+def test_a_login_does_not_follow_a_redirect_to_another_server(web, png):
+    seen = []
+    other = web(lambda request: seen.append(request.headers) or png)
+    first = web(lambda request: (302, b"", {"Location": f"http://{other}/a.png"}))
+    assert names(f"http://me:SECRET@{first}/a.png") == ["a.png"]
+    assert seen and not any("Authorization" in each for each in seen)
