@@ -22,9 +22,10 @@ from texseg.methods.base import MethodModel
 from texseg.methods.sampling import sample_image
 from texseg.metrics import evaluate
 from texseg.settings import MethodSettings
+from texseg.storage.annotations.finding import Annotations
+from texseg.storage.annotations.maps import read_map
 from texseg.storage.readers import ImageInfo, Location, open_source
 from texseg.storage.readers.finding import Finder
-from texseg.storage.readers.truth import TruthFolder, open_truth
 from texseg.tasks.tiling import Grid
 
 DECIMALS = {"CO": 1, "CS": 1, "count": 0, "ARI": 1, "covering": 3, "PRI": 3, "VI": 2}
@@ -44,12 +45,12 @@ class InMemory:
 
 def read_suite(suite: Path) -> Iterator[tuple[Window, Array]]:
     """Each image that has a truth, with that truth as `(labeller, y, x)`."""
-    truths = TruthFolder(suite / "truth")
+    truths = Annotations(Location.parse(suite / "truth"))
     for file in Finder().find(Location.parse(suite / "images")):
-        if location := truths.find(file.name):
-            with open_source(file) as source, open_truth(location) as truth:
+        if truth := truths.find(file.name):
+            with open_source(file) as source:
                 plane = next(source.info.each_plane())
-                yield source.read(plane, slice(None), slice(None)), truth.read()
+                yield source.read(plane, slice(None), slice(None)), read_map(truth)
 
 
 def fit_and_label(window: Window, settings: MethodSettings) -> tuple[MethodModel, Array]:

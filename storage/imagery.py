@@ -25,9 +25,13 @@ _FILL_MAGNITUDE = 1e19
 
 def is_rgb(info: ImageInfo) -> bool:
     """Whether the bands are named red, green and blue, or are three unnamed ones of 8 bits."""
-    names = tuple(band.casefold() for band in info.bands)
+    return _are_rgb(info.bands, info.dtype)
+
+
+def _are_rgb(bands: Sequence[str], dtype: str) -> bool:
+    names = tuple(band.casefold() for band in bands)
     unnamed = len(names) == 3 and all(map(_GENERIC.fullmatch, names))
-    return names == RGB or (unnamed and info.dtype == "uint8")
+    return names == RGB or (unnamed and dtype == "uint8")
 
 
 def encoding_of(info: ImageInfo) -> str:
@@ -73,6 +77,10 @@ class Imagery:
         faintest = min(peaks, default=max(-values[0], values[1]))
         return cls(info.bands, encoding_of(info), values, faintest, pixel_size_of(info))
 
+    @property
+    def is_rgb(self) -> bool:
+        return _are_rgb(self.bands, self.encoding)
+
     def without_fill(self, window: Window) -> tuple[Window, frozenset[float]]:
         """The window without the pixels that hold an undeclared code for "no data", and the codes.
 
@@ -90,6 +98,13 @@ class Imagery:
             return window, frozenset()
         cleared = replace(window, valid=window.valid & ~fill.any(axis=0))
         return cleared, frozenset(np.unique(pixels[fill])[:4].tolist())
+
+    def tones(self, sample: Sequence[Window]) -> Floats:
+        """`(band, quantile)` of the values that are data."""
+        from texseg.transforms.tones import tones_of
+
+        cleared = (self.without_fill(window)[0] for window in sample)
+        return tones_of([(window.pixels, window.valid) for window in cleared])
 
     def choose_bands(self, name: str, info: ImageInfo, chosen: bool) -> tuple[str, ...]:
         """The image's bands that stand for these, in order: by name, or else by position.
@@ -152,6 +167,15 @@ class Imagery:
             a != b and not a.isdigit() and (a in theirs or not any(map(_GENERIC.fullmatch, (a, b))))
             for a, b in zip(ours, theirs, strict=True)
         )
+
+
+def retoned(window: Window, change: Floats | None) -> Window:
+    """With each band times its gain plus its offset, which are the rows of `change`."""
+    if change is None or (change == [[1], [0]]).all():
+        return window
+    gains, offsets = change[..., None, None].astype(np.result_type(window.pixels.dtype, np.float32))
+    with np.errstate(over="ignore", invalid="ignore"):  # invalid pixels may hold anything
+        return replace(window, pixels=window.pixels * gains + offsets, memo={})
 
 
 def length_text(metres: float, space: str = " ") -> str:

@@ -5,14 +5,18 @@ from datetime import UTC, datetime
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from texseg import __version__
+from texseg.arrays import Array
 from texseg.errors import TexsegError
+from texseg.geometry import Plane, Tile
 from texseg.settings import ImageSettings, RunSettings
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile, ImageInfo
 from texseg.storage.readers.content import content_digest
 from texseg.storage.readers.finding import has_changed
-from texseg.storage.store.arrays import ChunkedArray, write_group
+from texseg.storage.store.arrays import ChunkedArray, to_json, write_group
 from texseg.storage.store.bucket import Bucket, StoreError
 from texseg.storage.store.journal import Record
 from texseg.storage.store.schema import MAPS, PIXELS
@@ -27,7 +31,7 @@ from texseg.tasks.planning.inheritance import remembered
 from texseg.tasks.sources import series_in
 
 SETTLE_SECONDS = 1.5  # a file changed more lately than this is watched for the rest of the time
-_SCORING = {"truth", "ignore"}
+_SCORING = {"truth", "ignore", "class_field"}
 
 
 class StillBeingWritten(TexsegError):
@@ -127,6 +131,7 @@ def with_figures(record: Record, attrs: dict[str, Any]) -> Record:
         novelty=round(attrs["novelty"], 6),
         truth=attrs.get("truth", record.truth),
         scores=attrs["scores"] or None,
+        confusion=to_json(attrs["confusion"]).decode() if attrs.get("confusion") else None,
         note="; ".join(attrs["notes"]) or None,
     )
 
@@ -136,19 +141,39 @@ def scores_and_notes(
 ) -> dict[str, Any]:
     """Truth that is missing or unusable costs the image its scores, but not its labels."""
     info = ImageInfo.from_json(attrs["info"])
-    scores, notes = {}, [*info.notes, *remarks(attrs, settings, shared=bool(attrs["model"]))]
+    notes = [*info.notes, *remarks(attrs, settings, shared=bool(attrs["model"]))]
+    found: dict[str, Any] = {"scores": {}, "confusion": None}
     if truth:
-        from texseg.tasks.truth import score
-
         try:
-            scores = score(labels, info, truth, settings.ignore, settings.regrids)
+            found, more = _scored(attrs, labels, truth, settings)
+            notes += more
         except StoreError:
             raise
         except TexsegError as error:
             notes.append(f"not scored: {error}")
     elif settings.truth:
-        notes.append("not scored: the truth folder has no map of its name")
-    return {"scores": scores, "notes": notes, "truth": truth_version(truth, settings)}
+        notes.append("not scored: no file of the truth is named like it")
+    return found | {"notes": notes, "truth": truth_version(truth, settings)}
+
+
+def _scored(
+    attrs: dict[str, Any], labels: ChunkedArray, truth: ImageFile, settings: RunSettings
+) -> tuple[dict[str, Any], list[str]]:
+    from texseg.storage.annotations.finding import is_drawing
+    from texseg.storage.annotations.placing import left_over
+    from texseg.tasks.truth import score
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Array:
+        return np.asarray(labels.read(Tile(plane, rows, columns).region())[(0,) * len(plane)])
+
+    scores = score(read, attrs, truth, settings, settings.class_field, ignore=settings.ignore)
+    notes = list(scores.notes)
+    if not scores["scored"]:
+        notes.append(f"not scored: {truth.location} gives none of its pixels a class")
+    if truth.location.uri != settings.truth:  # the run reports on a file that is for all images
+        notes += left_over(truth, [ImageInfo.from_json(attrs["info"])], settings.class_field)
+    confusion = scores.confusion and scores.confusion.to_json()
+    return {"scores": dict(scores), "confusion": confusion, "drawn_truth": is_drawing(truth)}, notes
 
 
 def _has_settled(file: ImageFile) -> bool:

@@ -24,11 +24,13 @@ class Discovery:
 
     Attributes:
         empty: The input folders that hold no image at all.
+        unused: A line for each file among the masks that no image has.
     """
 
     files: list[ImageFile]
     skipped: dict[str, int]
     empty: list[Location]
+    unused: list[str]
 
 
 def discover(
@@ -64,9 +66,8 @@ def discover(
     files = _without_members(files, skipped)
     if settings.band_pattern:
         files = _join_bands(files, settings.band_pattern, skipped)
-    if settings.mask:
-        files = _with_masks(files, Location.parse(settings.mask))
-    return Discovery(_with_distinct_names(files), dict(+skipped), empty)
+    files, unused = _with_masks(files, settings.mask) if settings.mask else (files, [])
+    return Discovery(_with_distinct_names(files), dict(+skipped), empty, unused)
 
 
 def suffixed(name: str, uri: str) -> str:
@@ -147,17 +148,19 @@ def _join_bands(files: list[ImageFile], pattern: str, skipped: Counter[str]) -> 
     return joined
 
 
-def _with_masks(files: list[ImageFile], mask: Location) -> list[ImageFile]:
+def _with_masks(files: list[ImageFile], place: str) -> tuple[list[ImageFile], list[str]]:
     """Give each image its mask, and make a changed mask count as a changed image."""
-    from texseg.storage.readers.masks import mask_finder
+    from texseg.storage.annotations.finding import Annotations
+    from texseg.storage.annotations.masks import mask_of
 
-    find = mask_finder(mask)
-    return [
+    masks = Annotations(Location.parse(place))
+    files = [
         replace(file, fingerprint=f"{file.fingerprint}+{own.fingerprint}", mask=own)
-        if (own := find(file))
+        if (own := mask_of(masks, file))
         else file
         for file in files
     ]
+    return files, list(masks.unmatched((), (file.mask.uri for file in files if file.mask)))
 
 
 def _with_distinct_names(files: list[ImageFile]) -> list[ImageFile]:

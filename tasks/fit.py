@@ -7,22 +7,20 @@ from math import prod
 import numpy as np
 
 from texseg import methods
-from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.geometry import Window
 from texseg.legend import Legend
 from texseg.methods import sampling
 from texseg.settings import MethodSettings, values_of
-from texseg.storage.exports.display import Stretch
 from texseg.storage.imagery import Imagery, is_rgb
-from texseg.storage.model import PATCH, Model
+from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
-from texseg.tasks.sources import PlaneRaster, cut
+from texseg.storage.samples import Squares, pictures_of
+from texseg.tasks.sources import PlaneRaster
 from texseg.tasks.threads import one_blas_thread
 
 SURVEYED_PLANES = 256  # of one stack, evenly spread
 _SHARES, _SHARE_PIXELS = 16, 2**23  # the most parts of one plane's survey, and the least in each
-_PATCHES = 6  # for each class
 
 SurveyPart = tuple[int, sampling.Share]  # of the plane with this number
 
@@ -73,19 +71,27 @@ def fit_sample(sample: Sequence[Window], info: ImageInfo, settings: MethodSettin
 def for_sharing(
     model: Model, sample: Sequence[Window], info: ImageInfo, previous: Model | None
 ) -> Model:
-    """Add pictures of the classes, and keep the numbers of those that `previous` had."""
+    """Add samples of the classes and their areas there, and keep the numbers of `previous`."""
     sample = [model.imagery.without_fill(window)[0] for window in sample]
     with one_blas_thread(model.method):
         maps = [model.learnt.label(window) for window in sample]
-    pictures, classes = _pictures(sample, maps)
-    model = replace(model, samples=pictures, sample_classes=classes)
+    pictures, classes = pictures_of(sample, maps)
+    labels = [each["labels"] for each in maps]
+    areas = np.sum([np.bincount(each.ravel(), minlength=256) for each in labels], axis=0)
+    areas = areas[: model.learnt.n_classes + 1]
+    model = replace(
+        model,
+        samples=pictures,
+        sample_classes=classes,
+        squares=Squares.of(sample, labels),
+        areas=areas[1:],
+    )
     if previous is None:
         return model
     counts = previous.learnt.n_classes + 1, model.learnt.n_classes + 1
-    overlap, areas = np.zeros(counts, np.int64), np.zeros(counts[1], np.int64)
+    overlap = np.zeros(counts, np.int64)
     order = _bands_for(previous, info, sample)
     for window, new in zip(sample, maps, strict=True):
-        areas += np.bincount(new["labels"].ravel(), minlength=counts[1])
         if order:
             with one_blas_thread(previous.method):
                 old = previous.learnt.label(Window(window.pixels[order], window.valid))
@@ -102,29 +108,3 @@ def _bands_for(previous: Model, info: ImageInfo, sample: Sequence[Window]) -> li
     except TexsegError:
         return []
     return [info.bands.index(band) for band in bands]
-
-
-def _pictures(sample: Sequence[Window], maps: Sequence[dict[str, Array]]) -> tuple[Array, Array]:
-    """For each class, the squares that it fills best, from as many windows as possible."""
-    candidates: dict[int, list[tuple[float, int, int, int]]] = {}
-    for index, found in enumerate(maps):
-        rows, columns = (size // PATCH for size in found["labels"].shape)
-        labels, confidence = (
-            found[name][: rows * PATCH, : columns * PATCH].reshape(rows, PATCH, columns, PATCH)
-            for name in ("labels", "confidence")
-        )
-        for number in np.unique(labels[labels > 0]).tolist():
-            merit = ((labels == number) * (1 + confidence)).mean(axis=(1, 3)).ravel()
-            for rank, square in enumerate(np.argsort(-merit, kind="stable")[:_PATCHES]):
-                row, column = divmod(int(square), columns)
-                entry = (0.1 * rank - float(merit[square]), index, row * PATCH, column * PATCH)
-                candidates.setdefault(number, []).append(entry)
-    pictures, classes, stretch = [], [], Stretch.of(sample)
-    for number, entries in sorted(candidates.items()):
-        entries.sort()
-        for cost, index, top, left in entries[:_PATCHES]:
-            if cost <= entries[0][0] / 2:  # none much worse than the best
-                square = slice(top, top + PATCH), slice(left, left + PATCH)
-                pictures.append(stretch.picture(cut(sample[index], *square)))
-                classes.append(number)
-    return np.array(pictures, np.uint8).reshape(-1, PATCH, PATCH, 3), np.array(classes, np.uint8)

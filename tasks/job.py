@@ -75,4 +75,5 @@ def digest(value: Any) -> str:
 
 def truth_version(truth: ImageFile | None, settings: RunSettings) -> str | None:
     """Changes when a result's scores would."""
-    return digest([truth.fingerprint, settings.ignore]) if truth else None
+    field = [settings.class_field] if settings.class_field else []
+    return digest([truth.fingerprint, settings.ignore, *field]) if truth else None

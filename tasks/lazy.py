@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from texseg.arrays import Array
+from texseg.arrays import Array, Floats
 from texseg.geometry import Tile
 from texseg.read_settings import ReadSettings
 from texseg.storage.model import Model
@@ -38,17 +38,17 @@ def label_lazily(
         da.overlap.overlap(array.rechunk((*planes, -1, *spans)), depth, "none") for array in arrays
     ]
     bare = replace(image, pixels=None, valid=None)
-    consent = None
+    tones = None
     if check:
         spots = [
             [array[(*tile.plane, slice(None), tile.rows, tile.columns)] for array in arrays]
             for tile in probe_tiles(image.info)
         ]
-        consent = delayed(partial(_check, bare, settings, model))(spots)
+        tones = delayed(partial(_checked_tones, bare, settings, model))(spots)
     stacked = da.map_blocks(
         partial(_label_block, bare, settings, model),
         *overlapped,
-        consent,
+        tones,
         chunks=(*planes, (len(KINDS),), *spans),
         meta=np.empty((0,) * image.pixels.ndim, np.float32),
         token="label",
@@ -77,12 +77,13 @@ def _open(
     return calibrated(open_for(block, 0, settings, model.imagery))
 
 
-def _check(
+def _checked_tones(
     bare: ArrayImage, settings: ReadSettings, model: Model, spots: list[list[Array]]
-) -> None:
+) -> Floats | None:
     sources = [_open(bare, settings, model, *spot) for spot in spots]
     windows = [source.read((), slice(None), slice(None)) for source in sources]
     model.imagery.check_values(bare.name, sources[0].info, windows)
+    return model.change_of_tones(lambda: windows)
 
 
 def _label_block(
@@ -91,11 +92,13 @@ def _label_block(
     model: Model,
     pixels: Array,
     valid: Array,
-    consent: None,
+    tones: Floats | None,
     block_info: Any = None,
 ) -> Array:
     own = block_info[None]
     starts = [model.halo * (at > 0) for at in own["chunk-location"][-2:]]
     core = (slice(at, at + size) for at, size in zip(starts, own["chunk-shape"][-2:], strict=True))
-    maps, _ = label_tile(_open(bare, settings, model, pixels, valid), model, Tile((), *core))
+    source, (top, left) = _open(bare, settings, model, pixels, valid), own["array-location"][-2:]
+    origin = top[0] - starts[0], left[0] - starts[1]
+    maps, _ = label_tile(source, model, Tile((), *core), tones, origin)
     return np.array([maps[name] for name in KINDS], np.float32).reshape(own["chunk-shape"])

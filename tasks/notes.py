@@ -1,6 +1,7 @@
 """What a user should be told about a result that may not be what they wanted."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any
 
 from texseg.settings import MethodSettings
@@ -13,10 +14,29 @@ def remarks(attrs: Mapping[str, Any], settings: MethodSettings, shared: bool) ->
     notes = [fill_note(attrs["fills"])] if attrs.get("fills") else []
     count = sum(entry["pixels"] > 0 for entry in attrs["classes"])
     if not count:
-        notes.append("no pixel has data, so there is no class; check --mask, --nodata and --bands")
+        check = "--mask, --nodata and --bands"
+        mask = getattr(settings, "mask", None)
+        cause = f"its mask in {mask} is empty, or leaves no data" if mask else f"check {check}"
+        notes.append(f"no pixel has data, so there is no class; {cause}")
     elif count == 1 and settings.classes != 1:
         notes.append(_one_class(attrs.get("way"), shared and len(attrs["classes"]) > 1))
+    if getattr(settings, "invert_mask", False) and _is_whole(attrs):
+        notes.append("its mask is empty, so nothing was left out")
     return notes
+
+
+def renewed_remarks(
+    before: Mapping[str, Any], after: Mapping[str, Any], settings: MethodSettings
+) -> list[str]:
+    """A result's notes once its legend has been edited. A merge into one class is no surprise."""
+    old, new = (remarks(attrs, settings, bool(attrs["model"])) for attrs in (before, after))
+    return [note for note in before["notes"] if note in new or note not in old]
+
+
+def _is_whole(attrs: Mapping[str, Any]) -> bool:
+    info = attrs["info"]
+    pixels = info["height"] * info["width"] * prod(map(len, info["planes"].values()))
+    return bool(sum(entry["pixels"] for entry in attrs["classes"]) == pixels)
 
 
 def fill_note(fills: Sequence[float]) -> str:

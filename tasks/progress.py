@@ -1,8 +1,12 @@
 """What a run tells whoever is watching, as it goes and at its end."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from texseg.storage.store.journal import Record
+
+if TYPE_CHECKING:
+    from texseg.metrics import Confusion
 
 
 class Watcher:
@@ -58,6 +62,9 @@ class Summary:
         ways: How many images `auto` took for textures, for a scene, and so on.
         most_novel: The name and the novelty of the image least like its shared model.
         estimated_bytes: What the run expected to write.
+        unused: A line for each file or feature of masks, truth or examples that was of no use.
+        held_out: How a model that this run was taught did on marks that were held out.
+        confusion: Of all the store's scored images, if this run scored any.
     """
 
     store: str
@@ -75,6 +82,9 @@ class Summary:
     pixels: int = 0
     seconds: float = 0.0
     bugs: int = 0
+    unused: list[str] = field(default_factory=list)
+    held_out: "Confusion | None" = None
+    confusion: "Confusion | None" = None
 
 
 def bytes_text(count: float) -> str:

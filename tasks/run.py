@@ -48,6 +48,9 @@ class Run:
         plan, header = self.plan, self.writer.state.header
         model = plan.model_id
         fitted_on = header.fitted_on if model == header.model else None
+        if fitted:
+            marks = plan.shared.marks and f"+{plan.shared.marks}"
+            fitted_on = digest(remembered(plan.settings, FITTING)) + marks
         if plan.shared.model and not plan.shared.is_stored:
             write_shared_model(plan.bucket, plan.shared.model)
         todo = [
@@ -68,7 +71,7 @@ class Run:
             settings=remembered(plan.settings),
             recipe=plan.recipe,
             model=model,
-            fitted_on=digest(remembered(plan.settings, FITTING)) if fitted else fitted_on,
+            fitted_on=fitted_on,
             given_model=plan.shared.given,
         )
         return todo

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from texseg.storage.readers.in_memory import ArrayImage
 from texseg.tasks.tiling import Grid
 
 Image = ImageFile | ArrayImage
-ReadMarks = Callable[[Plane, slice, slice], Labels]
 
 _PROBES, _PROBE_SIDE = 16, 256
 
@@ -71,22 +70,7 @@ def preloaded(source: Source) -> Source:
     def read(plane: Plane, rows: slice, columns: slice) -> Window:
         if (rows, columns) == (slice(0, height), slice(0, width)):
             return whole(plane)
-        return cut(whole(plane), rows, columns)
-
-    return replace(source, read=read)
-
-
-def banded(source: Source) -> Source:
-    """Serve windows that come in reading order from full-width bands, if the file needs that."""
-    if not source.info.sequential:
-        return source
-
-    @lru_cache(maxsize=1)
-    def band(plane: Plane, top: int, bottom: int) -> Window:
-        return source.read(plane, slice(top, bottom), slice(0, source.info.width))
-
-    def read(plane: Plane, rows: slice, columns: slice) -> Window:
-        return cut(band(plane, rows.start, rows.stop), slice(None), columns)
+        return whole(plane).cut(rows, columns)
 
     return replace(source, read=read)
 
@@ -105,12 +89,24 @@ def probe_tiles(info: ImageInfo) -> list[Tile]:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """An image's examples. Each function takes a plane, rows and columns.
+
+    Attributes:
+        touches: False for a window that surely has none.
+    """
+
+    read: Callable[[Plane, slice, slice], Labels]
+    touches: Callable[[Plane, slice, slice], bool] = lambda *_: True
+
+
+@dataclass(frozen=True)
 class PlaneRaster:
     """One plane, as sampling reads it."""
 
     source: Source
     plane: Plane
-    marks: ReadMarks | None = None
+    marks: Marks | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -119,10 +115,10 @@ class PlaneRaster:
     @activity("I/O")
     def read(self, rows: slice, columns: slice) -> Window:
         window = self.source.read(self.plane, rows, columns)
-        if self.marks is None:
-            return window
-        return Window(window.pixels, window.valid, self.marks(self.plane, rows, columns))
+        marks = self.marks.read(self.plane, rows, columns) if self.marks else None
+        return replace(window, marks=marks, corner=(rows.start, columns.start))
 
-
-def cut(window: Window, rows: slice, columns: slice) -> Window:
-    return Window(window.pixels[:, rows, columns].copy(), window.valid[rows, columns].copy())
+    def has_marks(self, rows: slice, columns: slice) -> bool:
+        """It reads no pixel of the image."""
+        marks, window = self.marks, (self.plane, rows, columns)
+        return bool(marks and marks.touches(*window) and marks.read(*window).any())

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from texseg.errors import Failure, TexsegError
+from texseg.methods.memory import worker_bytes
 from texseg.settings import ClusterSettings, FitSettings, RunSettings
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
@@ -17,6 +18,7 @@ from texseg.tasks.cluster.places import DaskCluster, InProcess, open_cluster
 from texseg.tasks.cluster.worker import Needs
 from texseg.tasks.image.plan import grid_for
 from texseg.tasks.legend import examples
+from texseg.tasks.legend.areas import with_areas
 from texseg.tasks.legend.relabel import give_legend
 from texseg.tasks.legend.share import fit_shared
 from texseg.tasks.planning.moving import repoint_results
@@ -47,6 +49,14 @@ class Started:
     began: float = field(default_factory=time.monotonic)
 
 
+class Fit(NamedTuple):
+    """A model; why any images were left out of it; and lines about annotations of no use."""
+
+    model: Model
+    left_out: list[Failure]
+    unused: Sequence[str]
+
+
 def discover(inputs: Sequence[str], store: str, settings: RunSettings, watcher: Watcher) -> Plan:
     """List the images, and compare them with what the store holds."""
     plan = make_plan(inputs, store, settings, watcher)
@@ -74,8 +84,10 @@ def dry_run(plan: Plan, watcher: Watcher) -> Summary:
 def start(plan: Plan, watcher: Watcher, client: "Client | None") -> Iterator[Started]:
     """Take the lock, start the cluster, and see that the results will fit on the disk."""
     todo, settings = list(plan.todo()), plan.settings
-    place = settings if todo else ClusterSettings()
+    place = settings if todo else FitSettings()
     slight = not todo or (not (client or settings.names_a_cluster) and _is_slight(todo, settings))
+    if todo:
+        _fetch_network(settings, None if plan.must_fit else plan.shared.model, client)
     with writing(plan.bucket, plan.state) as writer, ExitStack() as stack:
         needs = partial(Needs.of, plan.files, (plan.bucket, writer.run))
         engine = stack.enter_context(
@@ -102,10 +114,10 @@ def fit(started: Started) -> None:
     """Learn the shared model."""
     plan, watcher = started.run.plan, started.run.watcher
     previous = plan.shared.model
-    model, _ = _fit_files(started.engine, plan.files, plan.settings, watcher, previous)
-    plan.shared = SharedModel(
-        model if previous else with_lost_legend(plan.bucket, plan.state, model)
-    )
+    model, _, unused = _fit_files(started.engine, plan.files, plan.settings, watcher, previous)
+    model = model if previous else with_lost_legend(plan.bucket, plan.state, model)
+    plan.shared = SharedModel(replace(model, areas=None), marks=plan.shared.marks)
+    plan.unused += unused
     started.fitted = True
     started.todo = list(plan.todo())
 
@@ -114,6 +126,8 @@ def process(started: Started) -> None:
     """Ingest, fit, label, measure and commit each image."""
     run = started.run
     started.summary = summarise_plan(run.plan, started.todo, started.estimated_bytes)
+    if started.fitted and run.plan.shared.model:
+        started.summary.held_out = run.plan.shared.model.held_out
     started.todo = run.adopt_settings(started.todo, started.fitted)
     run.process(started.engine, started.todo)
 
@@ -134,27 +148,38 @@ def summarise(started: Started) -> Summary:
 
 def fit_archive(
     inputs: Sequence[str], settings: FitSettings, watcher: Watcher, previous: Model | None
-) -> tuple[Model, list[Failure]]:
-    """One model for the images in `inputs`, with no store; and why any were left out of it."""
+) -> Fit:
+    """One model for the images in `inputs`, with no store."""
     found = find_images(inputs, settings)
     if not (files := found.files):
         raise TexsegError(no_images(inputs, found.skipped))
+    _fetch_network(settings)
     with _engine(settings, len(files) == 1, watcher, partial(Needs.of, files)) as engine:
-        return _fit_files(engine, files, settings, watcher, previous)
+        model, left_out, unused = _fit_files(engine, files, settings, watcher, previous)
+        return Fit(with_areas(engine, model, files, settings), left_out, [*found.unused, *unused])
+
+
+def _fetch_network(
+    settings: FitSettings, model: Model | None = None, client: "Client | None" = None
+) -> None:
+    """Once, before local workers ask for it. One that is missing would fail every image."""
+    if settings.features and not (client or settings.scheduler or settings.cluster):
+        from texseg.methods.auto.pretrained import find_weights
+
+        find_weights(settings.features, model.revision if model else None)
 
 
 @contextmanager
 def _engine(
-    settings: ClusterSettings,
+    settings: FitSettings,
     slight: bool,
     watcher: Watcher,
     needs: Callable[[], Needs],
     client: "Client | None" = None,
 ) -> Iterator[Engine]:
     """Work that is `slight` is done in this process, unless the settings say where."""
-    if slight and not settings.names_a_cluster:
-        settings = ClusterSettings(workers=0)
-    with open_cluster(settings, client, needs, watcher.pulse) as cluster:
+    place = ClusterSettings(workers=0) if slight and not settings.names_a_cluster else settings
+    with open_cluster(place, client, needs, watcher.pulse, worker_bytes(settings)) as cluster:
         if cluster.dashboard:
             watcher.dashboard(cluster.dashboard)
         yield Engine(cluster, watcher.pulse)
@@ -166,22 +191,13 @@ def _fit_files(
     settings: FitSettings,
     watcher: Watcher,
     previous: Model | None,
-) -> tuple[Model, list[Failure]]:
-    """One model for these files, and why any were left out of it."""
-    lessons, taught = examples.from_folder(engine, settings.examples, files)
-    watcher.start("fit", len(lessons))
-    model, left_out = fit_shared(
-        engine,
-        lessons,
-        settings,
-        taught=taught,
-        previous=previous,
-        surveyed=lambda: watcher.advance(1),
-    )
-    watcher.say(
-        f"Learnt {model.n_classes} classes from {max(len(lessons) - len(left_out), 1)} images"
-    )
-    return model, left_out
+) -> Fit:
+    training = examples.from_place(engine, files, settings, previous)
+    watcher.start("fit", count := len(training.images))
+    surveyed = partial(watcher.advance, 1)
+    model, left_out = fit_shared(engine, training, settings, previous=previous, surveyed=surveyed)
+    watcher.say(f"Learnt {model.n_classes} classes from {max(count - len(left_out), 1)} images")
+    return Fit(model, left_out, training.unused)
 
 
 def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
@@ -194,5 +210,5 @@ def _is_slight(todo: Sequence[Todo], settings: RunSettings) -> bool:
     # Whatever keeps the file from opening is met again, and recorded, when it is processed.
     with suppress(Exception), open_for(file, record.series, settings) as source:
         grid = grid_for(source.info, settings)
-        return grid.is_small or len(grid.parts) <= _FEW_PARTS
+        return grid.is_small or len(grid.parts) <= (1 if settings.features else _FEW_PARTS)
     return True

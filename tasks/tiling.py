@@ -11,7 +11,6 @@ from texseg.storage.readers import ImageInfo
 from texseg.storage.store.schema import CHUNK, planes_a_chunk
 
 _SIDES = (2048, 1536, 1024)  # of a tile, unless none of them fits in memory
-_TILE_BYTES = 1.2e9  # with the libraries, a worker then stays under 1.5 GB
 _HALO = 256  # about the widest, at the default scale
 _LARGEST_CHUNK = 1024
 _PLANES_A_PART = 256
@@ -30,11 +29,13 @@ class Grid:
     side: int
 
     @classmethod
-    def over(cls, info: ImageInfo, side: int | None = None, bytes_a_pixel: int = 0) -> Self:
-        """Blocks of about `side`, or the largest that leave room for work of `bytes_a_pixel`."""
+    def over(
+        cls, info: ImageInfo, side: int | None = None, bytes_a_pixel: int = 0, memory: float = 1.2e9
+    ) -> Self:
+        """Blocks of about `side`, or the largest whose work of `bytes_a_pixel` fits `memory`."""
         # A band is held as it was read, as it is cleared of fill, and perhaps as it is scaled.
         band = 2 * np.dtype(info.dtype).itemsize + 12 * bool(info.scales)
-        room = _TILE_BYTES / (bytes_a_pixel + band * len(info.bands))
+        room = memory / (bytes_a_pixel + band * len(info.bands))
         side = side or next((each for each in _SIDES if (each + 2 * _HALO) ** 2 <= room), CHUNK)
         step = CHUNK if side > _LARGEST_CHUNK else 1
         return cls(info.plane_shape, info.shape, -(-side // step) * step)

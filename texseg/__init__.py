@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from texseg.storage.model import Model as Model
     from texseg.storage.store.catalog import open_catalog as open_catalog
     from texseg.storage.store.results import open_result as open_result
+    from texseg.storage.store.scores import open_scores as open_scores
     from texseg.tasks.check import check as check
     from texseg.tasks.export import export as export
     from texseg.tasks.report import report as report
@@ -42,6 +43,7 @@ _MODULES = {
     "open_catalog": "storage.store.catalog",
     "open_image": "api.images",
     "open_result": "storage.store.results",
+    "open_scores": "storage.store.scores",
     "plot": "api.plotting",
     "relabel": "api.segmentation",
     "report": "tasks.report",

@@ -23,6 +23,8 @@ class Window:
             are 1..K with none missing.
         rgb: Whether the file says that its bands are red, green and blue; None if it is silent.
         image: In a sample of many images, a number that the windows of one image share.
+        corner: The row and the column of the image at which it starts.
+        wanted: The rows and columns of the window whose labels will be used; None for all.
         memo: What a fit computed from this window and labelling it would compute again.
     """
 
@@ -31,6 +33,8 @@ class Window:
     marks: Labels | None = None
     rgb: bool | None = None
     image: int = 0
+    corner: tuple[int, int] = (0, 0)
+    wanted: tuple[slice, slice] | None = None
     memo: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -38,6 +42,10 @@ class Window:
         """Three bands of 8 bits are taken as RGB unless the file says otherwise."""
         eight_bits = self.pixels.dtype == np.uint8
         return len(self.pixels) == 3 and (eight_bits if self.rgb is None else self.rgb)
+
+    def cut(self, rows: slice, columns: slice) -> "Window":
+        """A copy of a part of the pixels."""
+        return Window(self.pixels[:, rows, columns].copy(), self.valid[rows, columns].copy())
 
 
 class Tile(NamedTuple):

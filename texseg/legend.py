@@ -4,6 +4,7 @@ import colorsys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -22,12 +23,29 @@ class ClassEntry(NamedTuple):
     name: str
     colour: str
 
+    @property
+    def has_name(self) -> bool:
+        return self.name != f"class {self.number}"
+
     @classmethod
     def numbered(cls, number: int) -> "ClassEntry":
         """The class as it is before anyone names it."""
         hue = (0.58 + _GOLDEN * (number - 1)) % 1
         rgb = colorsys.hsv_to_rgb(hue, (0.75, 0.9, 0.55)[number % 3], (0.95, 0.8)[number // 4 % 2])
         return cls(number, f"class {number}", _hex(round(255 * value) for value in rgb))
+
+
+class DrawnClass(NamedTuple):
+    """A class as marks or truth give it: by a number, a name or a colour, or by several."""
+
+    number: int | None = None
+    name: str | None = None
+    colour: str | None = None
+
+
+def folded(name: str) -> str:
+    """Names that differ only in letter case or outer spaces are one."""
+    return normalize("NFC", name).strip().casefold()
 
 
 @dataclass(frozen=True)
@@ -111,6 +129,15 @@ class Legend:
             raise TexsegError(f"a merge needs two or more different classes, not {list(keys)}")
         return self._swap(dict.fromkeys(entries[1:], entries[0]))
 
+    def with_new_class(self, index: int) -> Self:
+        """With a fresh number for the method's class `index`, from 0. It may be a further one."""
+        entries = [self.find(number) for number in self.numbers]
+        free = self._free_numbers(set(self.numbers))
+        if not free or index >= MAX_CLASSES:
+            raise TexsegError(f"the model has {MAX_CLASSES} classes, which is the limit")
+        entries[index : index + 1] = [ClassEntry.numbered(free[0])]
+        return self.of(entries, self.issued)
+
     def succeed(self, overlap: Integers, areas: Integers) -> Self:
         """The legend of a refit, in which classes that persist keep their entries.
 
@@ -125,10 +152,15 @@ class Legend:
             for old, new in zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
             if overlap[old, new] >= max(_PERSISTS * areas[new], 1)
         }
-        kept = {entry.number for entry in heirs.values()}
-        candidates = [*range(self.issued + 1, MAX_CLASSES + 1), *range(1, self.issued + 1)]
-        free = (ClassEntry.numbered(number) for number in candidates if number not in kept)
+        free = map(
+            ClassEntry.numbered, self._free_numbers({each.number for each in heirs.values()})
+        )
         return self.of([heirs.get(new) or next(free) for new in range(len(areas))], self.issued)
+
+    def _free_numbers(self, taken: set[int]) -> list[int]:
+        """Those that have never been used come first."""
+        candidates = [*range(self.issued + 1, MAX_CLASSES + 1), *range(1, self.issued + 1)]
+        return [number for number in candidates if number not in taken]
 
     def _swap(self, edits: Mapping[ClassEntry, ClassEntry]) -> Self:
         entries = {entry.number: edits.get(entry, entry) for entry in self.classes}

@@ -39,8 +39,17 @@ def _length(value: Any) -> Any:
 def _items(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    items = [item.strip() for item in value.split(",")]
-    return [int(item) if re.fullmatch(r"[-+]?\d+", item) else item for item in items]
+    return [_item(item) for item in value.split(",")]
+
+
+def _item(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return int(value) if re.fullmatch(r"\s*[-+]?\d+\s*", value) else value.strip()
+
+
+def _values(value: Any) -> Any:
+    return (value,) if isinstance(value, int) else _items(value)
 
 
 def _patterns(value: Any) -> Any:
@@ -49,8 +58,13 @@ def _patterns(value: Any) -> Any:
 
 Length = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_length)]
 Bands = Annotated[tuple[int | str, ...], Field(min_length=1), BeforeValidator(_items)]
+Band = Annotated[int | str, BeforeValidator(_item)]
+Values = Annotated[tuple[int, ...], Field(min_length=1), BeforeValidator(_values)]
 Crop = Annotated[tuple[int, int, int, int], BeforeValidator(_items)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_patterns)]
+
+
+MASKING = frozenset(("mask", "mask_band", "mask_values", "invert_mask"))
 
 
 class ReadSettings(BaseModel):
@@ -70,6 +84,12 @@ class ReadSettings(BaseModel):
         None,
         description="Use only the pixels where this raster is not 0, or inside these polygons. "
         "A folder holds a mask for each image, named like it.",
+    )
+    mask_band: Band | None = Field(
+        None, description="The band that is the mask: of the --mask, or else of the image itself."
+    )
+    mask_values: Values | None = Field(
+        None, description="The values that the mask marks, such as 2,4. Else all but 0."
     )
     invert_mask: bool = Field(
         False, description="Leave out what the mask marks, as for a cloud mask."
@@ -97,6 +117,11 @@ class ReadSettings(BaseModel):
         None, description="Join files that hold one band each, such as '{scene}_{band}.TIF'."
     )
 
+    @property
+    def regrids(self) -> bool:
+        """Whether images are read on another grid than their files', and so their label maps'."""
+        return bool(self.crop or self.level or self.resolution)
+
     @field_validator("planes")
     @classmethod
     def _check_planes(cls, text: str | None) -> str | None:
@@ -114,8 +139,9 @@ class ReadSettings(BaseModel):
     def _check_reading(self) -> Self:
         if self.level and self.resolution:
             raise ValueError("level and resolution both set the pixel size; give one of them")
-        if self.invert_mask and self.mask is None:
-            raise ValueError("invert_mask needs a mask")
+        if self.mask is None and not self.mask_band and (self.invert_mask or self.mask_values):
+            name = "invert_mask" if self.invert_mask else "mask_values"
+            raise ValueError(f"{name} needs a mask, or a mask_band")
         if self.crop and min(self.crop[:2]) < 0:
             raise ValueError(f"the crop {self.crop} must start at X and Y of 0 or more")
         return self

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from texseg.errors import TexsegError
 from texseg.limits import MAX_CLASSES
-from texseg.places import PlaceSetting
+from texseg.places import Place, PlaceSetting
 from texseg.read_settings import ReadSettings
 
 S = TypeVar("S", bound=BaseModel)
@@ -27,6 +29,17 @@ def _several(value: Any) -> Any:
     return (value,) if isinstance(value, str) else value
 
 
+def _network(value: Any) -> Any:
+    """A folder gets its full path, which means the same to every worker."""
+    if not isinstance(value, str | PathLike) or value == "dinov2":
+        return value
+    is_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(value)) and not Path(value).is_dir()
+    if "://" in str(value):
+        raise ValueError("it must be a Hugging Face name, or a folder on a disk")
+    return str(value if is_name else Place.of(value))
+
+
+Features = Annotated[str, Field(min_length=1), BeforeValidator(_network)]
 Method = Literal["auto", "hmt", "ns-nsct"]
 Preset = Literal["auto", "texture", "scene", "photo"]
 ClassCount = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
@@ -56,6 +69,13 @@ class MethodSettings(BaseModel):
     rotation_invariant: bool | None = Field(
         None, description="Whether rotated copies of a texture are one class."
     )
+    features: Features | None = Field(
+        None,
+        description="Add a pretrained network's features: dinov2, a Hugging Face name or a folder.",
+    )
+    normalise: bool = Field(
+        False, description="Match each image's tones to the model's, for uneven exposure or stain."
+    )
     as_published: bool = Field(False, description="Follow the paper's printed steps.")
     seed: int = Field(0, ge=0, description="Seeds every random choice.")
 
@@ -65,12 +85,16 @@ class MethodSettings(BaseModel):
             raise ValueError(f"the class range {self.classes} must run from low to high")
         if self.method == "auto" and self.as_published:
             raise ValueError("as_published needs a paper's method: choose hmt or ns-nsct")
-        controls = (self.scale, self.detail, self.rotation_invariant)
+        if self.features and self.preset in ("texture", "photo"):
+            raise ValueError(
+                f"features are for scenes and for teaching, not for the preset {self.preset}"
+            )
+        controls = (self.scale, self.detail, self.rotation_invariant, self.features)
         if self.method != "auto" and (
-            self.preset not in ("auto", "texture") or controls != (None,) * 3
+            self.preset not in ("auto", "texture") or controls != (None,) * 4
         ):
             raise ValueError(
-                "preset, scale, detail and rotation_invariant control the auto method, "
+                "preset, scale, detail, rotation_invariant and features control the auto method, "
                 f"not {self.method}"
             )
         return self
@@ -134,14 +158,12 @@ class FitSettings(ClusterSettings, ReadSettings, MethodSettings):
 
     examples: PlaceSetting | None = Field(
         None,
-        description="Teach the classes: a folder of label maps named like the images (0 is "
-        "unmarked), or one with a folder of sample images for each class.",
+        description="Teach the classes: label maps (0 is unmarked) or drawn shapes, as one file or "
+        "a folder of files named like the images; or a folder of sample images for each class.",
     )
-
-    @property
-    def regrids(self) -> bool:
-        """Whether images are read on another grid than their files', and so their label maps'."""
-        return bool(self.crop or self.level or self.resolution)
+    class_field: str | None = Field(
+        None, min_length=1, description="The field that gives each shape's class, if not 'class'."
+    )
 
 
 class RunSettings(FitSettings, ImageSettings):
@@ -153,7 +175,8 @@ class RunSettings(FitSettings, ImageSettings):
         False, description="Learn the shared model again. Classes that persist keep their numbers."
     )
     truth: PlaceSetting | None = Field(
-        None, description="Score against the label maps in this folder, named like the images."
+        None,
+        description="Score against label maps or shapes: a file, or a folder of them.",
     )
     ignore: int | None = Field(None, description="The value in the truth that is not scored.")
     keep: Annotated[tuple[Literal["features"], ...], BeforeValidator(_several)] = Field(

@@ -11,7 +11,7 @@ import numpy as np
 from texseg.arrays import Array
 from texseg.errors import TexsegError
 from texseg.geometry import Plane, Window
-from texseg.read_settings import ReadSettings
+from texseg.read_settings import MASKING, ReadSettings
 from texseg.storage.readers import ImageFile, ImageInfo, Location, Source, open_source
 from texseg.storage.readers.finding import Finder, locate, scene_file
 from texseg.storage.store.arrays import ChunkedArray
@@ -116,8 +116,10 @@ def origin(
         raise TexsegError(f"the result holds no pixels, and {error}") from None
     if not fingerprint.startswith(file.fingerprint):
         raise TexsegError(f"the result holds no pixels, and {source} has changed; segment it again")
-    used = {name: attrs["settings"].get(name) for name in ReadSettings.model_fields}
+    # The labels already show what a mask has left out.
+    used = {
+        name: attrs["settings"].get(name) for name in ReadSettings.model_fields.keys() - MASKING
+    }
     used |= {"bands": [int(band) if band.isdigit() else band for band in attrs["bands"]]}
-    used |= {"mask": None, "invert_mask": None}  # the labels already show what was left out
     settings = ReadSettings(**{name: value for name, value in used.items() if value is not None})
     return file, attrs["series"], settings

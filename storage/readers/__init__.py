@@ -1,7 +1,7 @@
 """Read images by window, whatever their format.
 
 `finding` lists the files of an input and `opening` opens one. In between, `formats` picks a reader,
-which gives pixels as they are stored; `appearance`, `regrid` and `masks` apply the file's tags
+which gives pixels as they are stored; `appearance` and `regrid` apply the file's tags
 and the user's settings. A format's library is imported when the first such file is opened.
 """
 

@@ -13,7 +13,7 @@ _FILES, _PIECES, _PIECE_BYTES = 16, 8, 2**17  # so a file of up to a megabyte is
 
 def content_digest(file: ImageFile) -> str:
     """It covers pieces spread evenly over files that are spread evenly over the image's."""
-    digest, places = blake2b(digest_size=8), _files_of(file)
+    digest, places = blake2b(digest_size=8), files_of(file)
     for place in places[:: -(-len(places) // _FILES) or 1]:
         try:
             with place.blamed(), place.open() as stream:
@@ -27,9 +27,9 @@ def content_digest(file: ImageFile) -> str:
     return digest.hexdigest()
 
 
-def _files_of(file: ImageFile) -> list[Location]:
+def files_of(file: ImageFile) -> list[Location]:
     if file.bands:
-        return [place for _, part in file.bands for place in _files_of(part)]
+        return [place for _, part in file.bands for place in files_of(part)]
     if file.is_zarr:
         return _below(file.location)
     places = (file.location, *file.members, *file.sidecars)

@@ -32,6 +32,12 @@ _SIDECAR = re.compile(
     r"|\.(?:aux|prj|wld|rpb|tab|[tjpb][fgp2]w|(?:tiff?|png|jpe?g)w)|_rpc\.txt)$",
     re.IGNORECASE,
 )
+# The other files of a shapefile; and the edits that QGIS has yet to write into a GeoPackage.
+_COMPANIONS = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gpkg": (".gpkg-wal",)}
+_BESIDE_LAYERS = re.compile(
+    r"\.(shx|dbf|cpg|qix|qpj|qmd|qml|sb[nx]|shp\.xml|gpkg-\w+)$", re.IGNORECASE
+)
+_MOST_NAMED = 1000
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
 _OME_TIFF = re.compile(r"\.ome\.(tiff?|btf|tf8)$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
@@ -97,6 +103,7 @@ class Finder:
     ) -> None:
         self._extensions = extensions
         self.skipped: Counter[str] = Counter()
+        self.passed_over: list[Location] = []  # the first of the files of other kinds
         self._avoid = {folder.real for folder in avoid}
         self._folder = lru_cache(maxsize=8)(list_folder)
         self._sidecars = lru_cache(maxsize=8)(_sidecars_in)
@@ -166,9 +173,11 @@ class Finder:
                     yield self._file(path, folder.child(name), listing.files[name], sidecars)
                 elif not is_sidecar(name):
                     self.skipped["not an image"] += 1
+                    if len(self.passed_over) < _MOST_NAMED and not _BESIDE_LAYERS.search(name):
+                        self.passed_over.append(folder.child(name))
 
     def _file(self, name: str, location: Location, entry: Entry, sidecars: Sidecars) -> ImageFile:
-        beside = _sidecars_of(location, sidecars)
+        beside = _sidecars_of(location, sidecars) | _companions_of(location)
         sources = vrt_sources(location) if location.name.lower().endswith(".vrt") else {}
         for source, whole in sources.items():
             beside |= {} if whole else {source: _stat(source)}
@@ -189,6 +198,15 @@ def _sidecars_of(location: Location, sidecars: Sidecars) -> dict[Location, Entry
     own = location.name.lower()
     beside = [*sidecars.get(own, ()), *sidecars.get(own.rpartition(".")[0], ())]
     return {location.parent.child(name): entry for name, entry in beside}
+
+
+def _companions_of(location: Location) -> dict[Location, Entry]:
+    stem, dot, extension = location.uri.rpartition(".")
+    endings = _COMPANIONS.get(dot + extension.lower(), ())
+    places = (
+        replace(location, uri=stem + (e.upper() if extension.isupper() else e)) for e in endings
+    )
+    return {place: entry for place in places if (entry := _stat(place)).size}
 
 
 def is_sidecar(name: str) -> bool:

@@ -24,7 +24,7 @@ _SIGNING = re.compile(
 # What is raised within these is about the bytes that they were given.
 _DECODERS = frozenset(
     ("PIL", "base64", "imagecodecs", "json", "netCDF4", "numcodecs", "pyogrio", "rasterio", "scipy",
-     "shapely", "tifffile", "xml", "zarr")
+     "shapely", "tifffile", "xml", "zarr", "zipfile", "zlib")
 )  # fmt: skip
 
 

@@ -31,7 +31,7 @@ def open_source(file: ImageFile, series: int = 0, settings: ReadSettings = _AS_I
 
     Bad input raises `TexsegError`, here or in `read`; a fault of the storage raises `OSError`.
     """
-    location = file.location
+    location, given = file.location, settings
     with location.blamed(), ExitStack() as stack:
         if file.bands:
             from texseg.storage.readers.scene import open_scene
@@ -49,10 +49,10 @@ def open_source(file: ImageFile, series: int = 0, settings: ReadSettings = _AS_I
         full = source.info.file_shape
         if settings.crop:
             source = cropped(source, settings.crop, location)
-        if settings.mask:
-            from texseg.storage.readers.masks import masked
+        if settings.mask or settings.mask_band:
+            from texseg.storage.annotations.masks import masked
 
-            source = masked(source, full, file, settings, stack)
+            source = masked(source, full, (file, series), given, stack)
         return _guarded(source, location, stack.pop_all())
 
 

@@ -120,6 +120,9 @@ def aligned(source: Source, grid: ImageInfo, full: tuple[int, int], what: str) -
     must cover the same as the grid's whole file, whose shape is `full`.
     """
     info = source.info
+    moved = {name: getattr(grid, name) for name in ("height", "width", "geo", "pixel_size")}
+    if (info.shape, info.geo) == (grid.shape, grid.geo) and grid.shape == full:
+        return Source(replace(info, **moved), source.read)
     locate = _locator(info, grid, full, what)
 
     def read(plane: Plane, rows: slice, columns: slice) -> Window:
@@ -134,9 +137,8 @@ def aligned(source: Source, grid: ImageInfo, full: tuple[int, int], what: str) -
             return _in_halves(read, plane, rows, columns)
         window = source.read(plane, slice(top, bottom), slice(left, right))
         at = (y - top, x - left)
-        return Window(window.pixels[:, *at], window.valid[at] & inside)
+        return Window(window.pixels[:, *at] * inside, window.valid[at] & inside)
 
-    moved = {name: getattr(grid, name) for name in ("height", "width", "geo", "pixel_size")}
     return Source(replace(info, **moved), read)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 from texseg.geometry import Plane, Window
@@ -65,3 +66,18 @@ class Source:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def banded(source: Source) -> Source:
+    """Serve windows that come in reading order from full-width bands, if the file needs that."""
+    if not source.info.sequential:
+        return source
+
+    @lru_cache(maxsize=1)
+    def band(plane: Plane, top: int, bottom: int) -> Window:
+        return source.read(plane, slice(top, bottom), slice(0, source.info.width))
+
+    def read(plane: Plane, rows: slice, columns: slice) -> Window:
+        return band(plane, rows.start, rows.stop).cut(slice(None), columns)
+
+    return replace(source, read=read)

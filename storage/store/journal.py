@@ -39,6 +39,7 @@ class Record(NamedTuple):
         content: The digest of a sample of the file's bytes. None in format 1.
         damage: What `texseg check --repair` found wrong with the result.
         failure, traceback: The kind of the `error`, and where it arose.
+        confusion: The matrix against the truth, as JSON text, which takes least memory.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Record(NamedTuple):
     damage: str | None = None
     failure: Kind | None = None
     traceback: str | None = None
+    confusion: str | None = None
 
     @property
     def pixels(self) -> int:
@@ -92,6 +94,7 @@ class Header(NamedTuple):
         recipe: The digest of those settings that decide a result.
         model: The id of the shared model.
         fitted_on: The digest of the settings under which the store fitted that model, if it did.
+            The version of the marks that taught it follows a plus sign.
         given_model: The id of the model that `--model` last gave, before any edit in the store.
     """
 

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import psutil
 
+from texseg.methods.memory import WORKER_BYTES
 from texseg.settings import ClusterSettings
 from texseg.tasks.cluster import worker
 from texseg.tasks.cluster.engine import Batch, SchedulerLost, WorkerDied
@@ -21,7 +22,6 @@ from texseg.tasks.cluster.logs import SILENT, silenced
 if TYPE_CHECKING:
     from distributed import Client
 
-_WORKER_BYTES = 1.5e9  # what a worker needs at most
 _TASKS_A_THREAD = 2  # one running, and one ready to start
 _TASKS_A_REMOTE_THREAD = 24  # an adaptive cluster grows only while each has seconds of work waiting
 _CENSUS_SECONDS = 5  # between counts of the workers, which may join and leave
@@ -137,12 +137,14 @@ def open_cluster(
     client: "Client | None" = None,
     needs: Callable[[], worker.Needs] = worker.Needs,
     pulse: Callable[[], None] = lambda: None,
+    worker_bytes: float = WORKER_BYTES,
 ) -> Iterator[InProcess | DaskCluster]:
     """The cluster of `client`, or else the one that `settings` ask for.
 
     Args:
         needs: Gives what workers that run elsewhere must reach.
         pulse: Called while it waits for a worker.
+        worker_bytes: The memory to allow each local worker, if their number is not given.
     """
     if client is None and settings.workers == 0:
         yield InProcess()
@@ -159,7 +161,7 @@ def open_cluster(
             elif settings.cluster and settings.workers:
                 opened = remote.launch(settings.cluster, settings.cluster_option, settings.workers)
             else:
-                opened = _start(settings.workers)
+                opened = _start(settings.workers, worker_bytes)
             client = stack.enter_context(opened)
         cluster = DaskCluster(client, patience, pulse, None if is_own else needs())
         stack.callback(cluster.cancel)
@@ -167,7 +169,7 @@ def open_cluster(
 
 
 @contextmanager
-def _start(workers: int | None) -> Iterator["Client"]:
+def _start(workers: int | None, worker_bytes: float) -> Iterator["Client"]:
     import warnings
 
     import dask.config
@@ -175,7 +177,7 @@ def _start(workers: int | None) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
     from distributed.system import MEMORY_LIMIT
 
-    workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)), 1)
+    workers = workers or max(min(CPU_COUNT, int(MEMORY_LIMIT / worker_bytes)), 1)
     with dask.config.set(_LOCAL_CONFIG), ExitStack() as stack:
         # Prefect's handler would print every line, and a dashboard left open ends in tracebacks.
         stack.enter_context(silenced("distributed"))

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-from texseg.methods.memory import bytes_a_pixel
+from texseg.methods.memory import bytes_a_pixel, tile_bytes
+from texseg.methods.splitting import SplitModel
 from texseg.settings import ImageSettings
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
@@ -48,5 +49,7 @@ def grid_for(info: ImageInfo, settings: ImageSettings, model: Model | None = Non
     """The tiles that were asked for, or else the largest that a worker has the memory for."""
     fitted, way = (model.settings, model.way) if model else (settings, None)
     extras = (extra.bytes_a_pixel for extra in extras_for(settings))
-    needed = max([bytes_a_pixel(fitted, len(info.bands), way), *extras])  # one follows another
-    return Grid.over(info, settings.tile, needed)
+    ways = [way, "scene"] if model and isinstance(model.learnt, SplitModel) else [way]
+    own = (bytes_a_pixel(fitted, len(info.bands), each) for each in ways)
+    needed = max([*own, *extras])  # one follows another
+    return Grid.over(info, settings.tile, needed, tile_bytes(fitted))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from texseg.activities import activity
-from texseg.arrays import Array
+from texseg.arrays import Array, Floats
 from texseg.geometry import Block
 from texseg.methods.sampling import Survey
 from texseg.storage.store.schema import MAPS, PIXELS
@@ -27,10 +27,11 @@ class Surveyed(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """What holds for the whole image: its model, and what each of the plan's extras has learnt."""
+    """What holds for the whole image: its model, what the extras learnt, its change of tones."""
 
     model: GetModel
     extras: tuple[Any, ...]
+    tones: Floats | None
     timings: Timings
 
 
@@ -93,13 +94,15 @@ def _fit(plan: ImagePlan, surveyed: Sequence[Surveyed]) -> Fitted:
     for step in surveyed:
         timings.add(step.timings)
     with timings.of("fit"), plan.pixels() as source:
+        tones = None
         if plan.model:
-            plan.model().imagery.check_values(plan.name, source.info, probe(source))
+            plan.model().imagery.check_values(plan.name, source.info, probed := probe(source))
+            tones = plan.model().change_of_tones(lambda: probed)
         surveys = [step.survey for step in surveyed]
         sample = sample_stack(source, surveys) if plan.extras or not model else []
         model = model or plan.output.keep(fit_sample(sample, source.info, plan.settings))
         extras = tuple(extra.fit(sample) for extra in plan.extras)
-    return Fitted(model, extras, timings)
+    return Fitted(model, extras, tones, timings)
 
 
 def _label(plan: ImagePlan, fitted: Fitted, part: int) -> Done:
@@ -111,7 +114,7 @@ def _label(plan: ImagePlan, fitted: Fitted, part: int) -> Done:
     with plan.pixels() as source:
         for block in blocks:
             with timings.of("label"):
-                planes = [label_tile(source, model, tile) for tile in block.tiles()]
+                planes = [label_tile(source, model, tile, fitted.tones) for tile in block.tiles()]
             with timings.of("measure"):
                 tally = sum((Tally.of(*plane) for plane in planes), tally)
             with timings.of("write"):

@@ -1,4 +1,4 @@
-"""Examples for teaching: sparse label maps of the images, or sample images of each class."""
+"""Examples for teaching: marks on the images, or sample images of each class."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,51 +6,50 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from texseg.arrays import Array, Labels
 from texseg.errors import Failed, Failure, TexsegError
 from texseg.geometry import Plane
-from texseg.legend import ClassEntry
+from texseg.legend import ClassEntry, DrawnClass
 from texseg.limits import MAX_CLASSES
 from texseg.read_settings import ReadSettings
-from texseg.storage.readers import ImageFile, ImageInfo, Location, open_source
-from texseg.storage.readers.finding import locate
-from texseg.storage.store.schema import CHUNK
+from texseg.settings import FitSettings
+from texseg.storage.annotations.finding import Annotations, is_drawing
+from texseg.storage.model import Model
+from texseg.storage.readers import ImageFile, ImageInfo, Location
 from texseg.tasks.cluster.engine import Engine
 from texseg.tasks.discover import discover, own_name
+from texseg.tasks.legend.numbering import number_classes
 from texseg.tasks.scripts import Call
-from texseg.tasks.sources import Image, ReadMarks
-
-_WHITE = 255
-_MOST_COLOURS = 32  # more than this is a picture or a soft brush, not a painting of classes
+from texseg.tasks.sources import Image, Marks
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingImage:
     """An image to fit on, and its marks if it has any.
 
     Attributes:
-        marks: A label map, as an array or a file; or the one class that the whole image shows.
-        numbers: The class of each value in a map that is painted in colours.
+        marks: A label map, a file of annotations, or the one class that the whole image shows.
+        numbers: The class number for each value that the file gives.
+        series: Which of its file's images the marks are on.
     """
 
     image: Image
-    marks: Array | Location | int | None = None
+    marks: Array | ImageFile | int | None = None
     numbers: Mapping[int, int] = field(default_factory=dict)
+    series: int = 0
 
     @contextmanager
-    def read_marks(self, info: ImageInfo, regridded: bool) -> Iterator[ReadMarks | None]:
+    def open_marks(self, info: ImageInfo, settings: FitSettings) -> Iterator[Marks | None]:
         marks = self.marks
-        if isinstance(marks, Location):
-            from texseg.storage.readers.truth import open_truth
-            from texseg.tasks.truth import on_grid
+        if isinstance(marks, ImageFile):
+            from texseg.storage.annotations.placing import placed
 
-            with open_truth(marks) as truth:
-                read = on_grid(truth, info, marks, regridded)
-                yield lambda _, rows, columns: self._classes(read(rows, columns)[0])
+            with placed(marks, info, settings, settings.class_field) as found:
+                yield Marks(lambda *window: self._classes(found.read(*window)[0]), found.touches)
         elif isinstance(marks, np.ndarray):
             shape = (*info.plane_shape, *info.shape)
             if marks.shape[-2:] != info.shape or marks.size != prod(shape):
@@ -58,49 +57,76 @@ class Lesson:
                     f"the examples for {self.image.name} have the shape {marks.shape}, "
                     f"but the image has {shape}"
                 )
-            yield lambda plane, rows, columns: marks.reshape(shape)[plane][rows, columns]
+            yield Marks(lambda plane, rows, columns: marks.reshape(shape)[plane][rows, columns])
         else:
-            yield None if marks is None else partial(_all_one_class, marks)
+            yield None if marks is None else Marks(partial(_all_one_class, marks))
 
     def _classes(self, values: Array) -> Labels:
-        values = np.ma.filled(values, 0)
-        if not self.numbers:
-            return values.astype(np.uint8)
-        marks = np.zeros(values.shape, np.uint8)
-        for value, number in self.numbers.items():
-            marks[values == value] = number
+        values, marks = np.ma.filled(values, 0), np.zeros(values.shape, np.uint8)
+        if values.any():
+            for value, number in self.numbers.items():
+                marks[values == value] = number
         return marks
 
 
-Course = tuple[list[Lesson], list[ClassEntry]]  # the lessons, and the classes that they mark
+class TrainingSet(NamedTuple):
+    """The images to fit on.
+
+    Attributes:
+        classes: Those that their marks show; none if they have no marks.
+        unused: A line for each file or feature among the examples that is of no use.
+    """
+
+    images: list[TrainingImage]
+    classes: Sequence[ClassEntry] = ()
+    unused: Sequence[str] = ()
 
 
-def from_folder(engine: Engine, folder: str | None, images: Sequence[Image]) -> Course:
-    """Label maps named like `images` or, if there are none, a folder of images for each class."""
-    if folder is None:
-        return [Lesson(image) for image in images], []
-    from texseg.storage.readers.truth import TruthFolder
-
-    maps = TruthFolder(folder)
-    found = [maps.find(own_name(each)) if isinstance(each, ImageFile) else None for each in images]
-    place = Location.parse(folder)
+def from_place(
+    engine: Engine, images: Sequence[Image], settings: FitSettings, previous: Model | None
+) -> TrainingSet:
+    """What `settings.examples` names: marks or, failing that, a folder of images for each class."""
+    if settings.examples is None:
+        return TrainingSet([TrainingImage(image) for image in images])
+    place = Location.parse(settings.examples)
+    names = [own_name(each) if isinstance(each, ImageFile) else "" for each in images]
+    found = Annotations(place, among=names)
+    wanted = [(image, name, 0) for image, name in zip(images, names, strict=True)]
+    for series in {int(n) for file in found.files for n in re.findall(r"#([1-9]\d*)", file.name)}:
+        wanted += [
+            (image, f"{name}#{series}", series) for image, name in zip(images, names, strict=True)
+        ]
+    marked = [
+        TrainingImage(image, file, series=series)
+        for image, name, series in wanted
+        if (file := found.named_like(name) if series else found.find(name))
+    ]
     # Sample images may be among the inputs, and so have "maps": themselves.
-    files = (each for each in images if isinstance(each, ImageFile))
-    if any(found) and not any(file.uri.startswith(f"{place.uri}/") for file in files):
-        return from_maps(engine, images, found)
+    uris = [each.uri for each in images if isinstance(each, ImageFile)]
+    if marked and not any(uri.startswith(f"{place.uri}/") for uri in uris):
+        training = _numbered(engine, marked, settings, previous)
+        unmatched = found.unmatched(name for _, name, _ in wanted)
+        return training._replace(unused=[*unmatched, *training.unused])
     samples: dict[int | str, list[Image]] = {}
-    for file in discover([folder], ReadSettings()).files:
+    listed = discover([settings.examples], ReadSettings())
+    for file in listed.files:
         if "/" in file.name:
             samples.setdefault(file.name.partition("/")[0], []).append(file)
     if not samples:
+        there = f"; it has {', '.join(file.name for file in found.files[:3])}" * bool(found.files)
         raise TexsegError(
-            f"{place} holds neither label maps named like the images, nor a folder of sample "
-            "images for each class"
+            f"{place} holds neither label maps nor shapes named like the images, nor a folder of "
+            f"sample images for each class{there}"
         )
-    return from_samples(dict(sorted(samples.items())))
+    strays = [
+        f"{file.location} is in no folder of a class"
+        for file in listed.files
+        if "/" not in file.name
+    ]
+    return from_samples(dict(sorted(samples.items())))._replace(unused=strays)
 
 
-def from_samples(samples: Mapping[int | str, Sequence[Image]]) -> Course:
+def from_samples(samples: Mapping[int | str, Sequence[Image]]) -> TrainingSet:
     """A key such as `3` or `3-water` gives the class's number; others take the free ones."""
     parsed = {key: re.fullmatch(r"(\d+)(?:[-_. ]+(.+))?", str(key)) for key in samples}
     taken = [int(match[1]) for match in parsed.values() if match]
@@ -112,50 +138,78 @@ def from_samples(samples: Mapping[int | str, Sequence[Image]]) -> Course:
             f"from 1 to {MAX_CLASSES}"
         )
     free = (number for number in range(1, MAX_CLASSES + 1) if number not in taken)
-    lessons, classes = [], []
+    images, classes = [], []
     for key, match in parsed.items():
         entry = ClassEntry.numbered(int(match[1]) if match else next(free))
         classes.append(entry._replace(name=(match[2] if match else str(key)) or entry.name))
-        lessons += [Lesson(image, entry.number) for image in samples[key]]
-    return lessons, sorted(classes)
+        images += [TrainingImage(image, entry.number) for image in samples[key]]
+    return TrainingSet(images, sorted(classes))
 
 
-def from_maps(engine: Engine, images: Sequence[Image], maps: Sequence[Any]) -> Course:
-    """A map for each image: an array, a file or None. 0 and transparent pixels are unmarked."""
+def from_maps(
+    engine: Engine,
+    images: Sequence[Image],
+    maps: Sequence[Any],
+    settings: FitSettings,
+    previous: Model | None,
+) -> TrainingSet:
+    """Marks for each image: an array, a file or None. 0 and transparent pixels are unmarked."""
     if len(maps) != len(images):
         raise TexsegError(
             f"there are {len(maps)} label maps for {len(images)} images; give one for each, "
             "or None for an image with no marks"
         )
-    lessons = [
-        Lesson(image, marks if isinstance(marks, Location) else _checked(marks, image.name))
+    marked = [
+        TrainingImage(image, marks if isinstance(marks, ImageFile) else _checked(marks, image.name))
         for image, marks in zip(images, maps, strict=True)
         if marks is not None
     ]
-    files = [lesson.marks for lesson in lessons if isinstance(lesson.marks, Location)]
-    values: set[int] = set()
-    for outcome in engine.map(Call("fit", partial(_values_in, file), 0) for file in files):
-        if isinstance(outcome, Failure):
-            raise Failed(outcome)
-        values |= outcome
-    for lesson in lessons:
-        if isinstance(lesson.marks, np.ndarray):
-            values |= set(np.flatnonzero(np.bincount(lesson.marks.ravel())).tolist())
-    if not (values := values - {0}):
-        raise TexsegError("the examples mark no pixel; paint each class with a number from 1")
-    if max(values) <= MAX_CLASSES:
-        return lessons, [ClassEntry.numbered(value) for value in sorted(values)]
-    numbers = {value: number for number, value in enumerate(sorted(values - {_WHITE}), 1)}
-    classes = [
-        ClassEntry.numbered(number)._replace(colour=f"#{_rgb(value):06x}")
-        for value, number in numbers.items()
-    ]
-    return [replace(lesson, numbers=numbers) for lesson in lessons], classes
+    return _numbered(engine, marked, settings, previous)
 
 
-def _rgb(value: int) -> int:
-    """The inverse of `colour_codes`."""
-    return value & 0xFFFFFF if value > MAX_CLASSES else value * 0x010101
+def _numbered(
+    engine: Engine, marked: list[TrainingImage], settings: FitSettings, previous: Model | None
+) -> TrainingSet:
+    """Find the classes that the marks show, and leave out the images that their file misses."""
+    drawn: dict[ImageFile | None, dict[int, DrawnClass]] = {None: {}}
+    for each in marked:
+        if isinstance(each.marks, np.ndarray):
+            values = np.flatnonzero(np.bincount(each.marks.ravel())).tolist()
+            drawn[None] |= {value: DrawnClass(value) for value in values if value}
+    kept, unused = [each for each in marked if not isinstance(each.marks, ImageFile)], list[str]()
+    if with_files := [each for each in marked if isinstance(each.marks, ImageFile)]:
+        from texseg.tasks.legend.marked_files import classes_in, grid_if_touched, in_colours
+
+        grids: dict[ImageFile, list[ImageInfo]] = {}
+        outcomes = engine.map(
+            Call("survey", partial(grid_if_touched, each, settings), 0) for each in with_files
+        )
+        for each, info in zip(with_files, map(_succeeded, outcomes), strict=True):
+            assert isinstance(each.marks, ImageFile)
+            grids.setdefault(each.marks, []).extend([info] if info else [])
+            kept += [each] if info else []
+        calls = (Call("survey", partial(classes_in, *pair, settings), 0) for pair in grids.items())
+        for file, (own, lines) in zip(grids, map(_succeeded, engine.map(calls)), strict=True):
+            drawn[file], unused = own, unused + lines
+        rasters = [file for file in grids if not is_drawing(file)]
+        if any(value > MAX_CLASSES for file in rasters for value in drawn[file]):
+            drawn |= {file: in_colours(drawn[file]) for file in rasters}
+    if not (every := [each for own in drawn.values() for each in own.values()]):
+        remedy = "; ".join(unused[:3]) or "paint each class with a number from 1"
+        raise TexsegError(f"the examples mark no pixel; {remedy}")
+    entries = number_classes(every, previous.legend if previous else None)
+
+    def with_numbers(each: TrainingImage) -> TrainingImage:
+        own = drawn[each.marks] if isinstance(each.marks, ImageFile) else {}
+        return replace(each, numbers={value: entries[c].number for value, c in own.items()})
+
+    return TrainingSet(list(map(with_numbers, kept)), sorted(set(entries.values())), unused)
+
+
+def _succeeded(outcome: Any) -> Any:
+    if isinstance(outcome, Failure):
+        raise Failed(outcome)
+    return outcome
 
 
 def _checked(marks: Any, name: str) -> Labels:
@@ -168,26 +222,6 @@ def _checked(marks: Any, name: str) -> Labels:
     raise TexsegError(
         f"the examples for {name} must be a map of whole numbers from 0 to {MAX_CLASSES}"
     )
-
-
-def _values_in(place: Location) -> set[int]:
-    from texseg.storage.readers.truth import open_truth
-
-    values: set[int] = set()
-    with open_source(file := locate(place)) as source:
-        in_colour = len(source.info.bands) == 3
-    with open_truth(file) as truth:
-        for top in range(0, truth.shape[0], CHUNK):
-            band = np.ma.filled(truth.read(slice(top, top + CHUNK))[0], 0)
-            values |= set(np.unique(band[band != 0]).tolist())
-            if in_colour and max(values, default=0) > MAX_CLASSES and len(values) > _MOST_COLOURS:
-                raise TexsegError(
-                    f"{place} has over {_MOST_COLOURS} colours; paint the strokes on an empty "
-                    "layer, with a hard brush, and save that layer alone"
-                )
-    if not in_colour and (wrong := [value for value in values if not 0 < value <= MAX_CLASSES]):
-        raise TexsegError(f"{place} marks a class {wrong[0]}; use numbers from 1 to {MAX_CLASSES}")
-    return values
 
 
 def _all_one_class(number: int, _: Plane, rows: slice, columns: slice) -> Labels:

@@ -12,56 +12,58 @@ from texseg.errors import Failed, Failure, TexsegError
 from texseg.geometry import Window
 from texseg.legend import ClassEntry, Legend
 from texseg.methods import sampling
+from texseg.read_settings import MASKING
 from texseg.settings import FitSettings
-from texseg.storage.imagery import Imagery
+from texseg.storage.imagery import Imagery, retoned
 from texseg.storage.model import Model
 from texseg.storage.readers import ImageFile
+from texseg.storage.readers.source import banded
 from texseg.tasks.cluster.engine import Engine
 from texseg.tasks.fit import SURVEYED_PLANES, fit_sample, for_sharing, sample_stack, spread
-from texseg.tasks.legend.examples import Lesson
+from texseg.tasks.legend.examples import TrainingImage, TrainingSet
 from texseg.tasks.legend.usual import Usual
 from texseg.tasks.scripts import Call
-from texseg.tasks.sources import PlaneRaster, banded, calibrated, open_for, probe, series_in
+from texseg.tasks.sources import PlaneRaster, calibrated, open_for, probe, series_in
+from texseg.transforms.tones import matching
 
 _VOTERS = 32  # images that decide which kind of imagery the model is for
 _SLAB = 256  # images surveyed between merges, at the least
-# A survey numbers each plane. The number packs the lesson, the series and the plane.
-_SERIES_SHIFT, _LESSON_SHIFT = 20, 36
+# A survey numbers each plane. The number packs the image, the series and the plane.
+_SERIES_SHIFT, _IMAGE_SHIFT = 20, 36
 
 
 def fit_shared(
     engine: Engine,
-    lessons: Sequence[Lesson],
+    training: TrainingSet,
     settings: FitSettings,
     *,
-    taught: Sequence[ClassEntry] = (),
     previous: Model | None = None,
     surveyed: Callable[[], None] | None = None,
 ) -> tuple[Model, list[Failure]]:
     """The model, and why any images were left out of it.
 
     Args:
-        taught: The classes that the lessons mark, if they have marks.
         previous: The model whose numbers, names and colours should carry over.
         surveyed: Called as each image has been surveyed.
     """
-    if not lessons:
+    images, taught, _ = training
+    if not images:
         raise TexsegError("there are no images to fit on")
     fewest, most = settings.class_range((1, len(taught)))
     if taught and not fewest <= len(taught) <= most:
         raise TexsegError(f"classes={settings.classes}, but the examples mark {len(taught)}")
-    if len(lessons) == 1 and not taught:
-        model = engine.call("fit", partial(_fit_alone, lessons[0], settings, previous))
+    if len(images) == 1 and not taught:
+        model = engine.call("fit", partial(_fit_alone, images[0], settings, previous))
         if model:
             return model, []
-    usual = _commonest_imagery(engine, lessons, settings)
+    usual = _commonest_imagery(engine, images, settings)
     surveys: list[sampling.Survey] = []
     left_out: list[Failure] = []
     rows, slab = 0, max(_SLAB, 4 * engine.cluster.slots)
-    for start in range(0, len(lessons), slab):
+    for start in range(0, len(images), slab):
         calls = (
             Call("survey", partial(_survey, each, number, settings, usual), _size(each), surveyed)
-            for number, each in enumerate(lessons[start : start + slab], start)
+            for number, each in enumerate(images[start : start + slab], start)
         )
         for outcome in engine.map(calls):
             found, errors = ([], [outcome]) if isinstance(outcome, Failure) else outcome
@@ -75,28 +77,32 @@ def fit_shared(
     spots = sampling.choose_spots(sampling.merge_surveys(surveys))
     if not spots:
         raise TexsegError(f"no {'marked ' * bool(taught)}pixel of the images holds data")
-    chosen = {spot.source >> _LESSON_SHIFT for spot in spots}
-    used = {number: lessons[number] for number in chosen}
-    fit = partial(_fit_spots, used, spots, settings, usual.imagery, taught, previous)
+    chosen = {spot.source >> _IMAGE_SHIFT for spot in spots}
+    used = {number: images[number] for number in chosen}
+    fit = partial(_fit_spots, used, spots, settings, usual, taught, previous)
     return engine.call("fit", fit), left_out
 
 
-def _size(lesson: Lesson) -> int:
-    return lesson.image.size if isinstance(lesson.image, ImageFile) else lesson.image.pixels.nbytes
+def _size(item: TrainingImage) -> int:
+    return item.image.size if isinstance(item.image, ImageFile) else item.image.pixels.nbytes
 
 
-def _fit_alone(lesson: Lesson, settings: FitSettings, previous: Model | None) -> Model | None:
+def _fit_alone(item: TrainingImage, settings: FitSettings, previous: Model | None) -> Model | None:
     """The model that a single image would get by itself; None if its file holds several."""
-    if series_in(lesson.image) > 1:
+    if series_in(item.image) > 1:
         return None
-    with open_for(lesson.image, 0, settings) as source:
-        sample = sample_stack(calibrated(banded(source)))
-    return for_sharing(fit_sample(sample, source.info, settings), sample, source.info, previous)
+    with open_for(item.image, 0, settings) as source:
+        sample = sample_stack(pixels := calibrated(banded(source)))
+        model = fit_sample(sample, source.info, settings)
+        model = replace(model, tones=model.imagery.tones(probe(pixels)))
+    return for_sharing(model, sample, source.info, previous)
 
 
-def _commonest_imagery(engine: Engine, lessons: Sequence[Lesson], settings: FitSettings) -> Usual:
-    in_order = sorted(lessons, key=lambda lesson: lesson.image.name)
-    voters = (in_order[number] for number in spread(len(lessons), _VOTERS))
+def _commonest_imagery(
+    engine: Engine, images: Sequence[TrainingImage], settings: FitSettings
+) -> Usual:
+    in_order = sorted(images, key=lambda item: item.image.name)
+    voters = (in_order[number] for number in spread(len(images), _VOTERS))
     outcomes = engine.map(Call("survey", partial(_imagery, each, settings)) for each in voters)
     found = [each for each in outcomes if isinstance(each, Usual)]
     if not found and isinstance(outcomes[0], Failure):
@@ -104,42 +110,42 @@ def _commonest_imagery(engine: Engine, lessons: Sequence[Lesson], settings: FitS
     return Usual.among(found)
 
 
-def _imagery(lesson: Lesson, settings: FitSettings) -> Usual:
-    with open_for(lesson.image, 0, _reading(lesson, settings)) as source:
+def _imagery(item: TrainingImage, settings: FitSettings) -> Usual:
+    with open_for(item.image, item.series, _reading(item, settings)) as source:
         return Usual.of(source.info, probe(calibrated(banded(source))))
 
 
-def _reading(lesson: Lesson, settings: FitSettings) -> FitSettings:
+def _reading(item: TrainingImage, settings: FitSettings) -> FitSettings:
     """The archive's masks are not those of sample images."""
-    is_sample = isinstance(lesson.marks, int)
-    return (
-        settings.model_copy(update={"mask": None, "invert_mask": False}) if is_sample else settings
-    )
+    unmasked = dict.fromkeys(MASKING) | {"invert_mask": False}
+    return settings.model_copy(update=unmasked) if isinstance(item.marks, int) else settings
 
 
 @contextmanager
 def _planes(
-    lesson: Lesson, series: int, settings: FitSettings, imagery: Imagery
+    item: TrainingImage, series: int, settings: FitSettings, imagery: Imagery
 ) -> Iterator[list[PlaneRaster]]:
     with (
-        open_for(lesson.image, series, _reading(lesson, settings), imagery) as opened,
-        lesson.read_marks(opened.info, settings.regrids) as marks,
+        open_for(item.image, series, _reading(item, settings), imagery) as opened,
+        item.open_marks(opened.info, settings) as marks,
     ):
         source = calibrated(banded(opened))
         yield [PlaneRaster(source, plane, marks) for plane in source.info.each_plane()]
 
 
 def _survey(
-    lesson: Lesson, number: int, settings: FitSettings, usual: Usual
+    item: TrainingImage, number: int, settings: FitSettings, usual: Usual
 ) -> tuple[list[sampling.Survey], list[Failure]]:
-    surveys, errors, marked = [], [], lesson.marks is not None
-    for series in range(1 if marked else series_in(lesson.image)):
+    surveys, errors, marked = [], [], item.marks is not None
+    for series in [item.series] if marked else range(series_in(item.image)):
         try:
-            with _planes(lesson, series, settings, usual.imagery) as rasters:
-                usual.check(lesson.image.name, rasters[0].source)
-                first = number << _LESSON_SHIFT | series << _SERIES_SHIFT
+            with _planes(item, series, settings, usual.imagery) as rasters:
+                usual.check(item.image.name, rasters[0].source)
+                first = number << _IMAGE_SHIFT | series << _SERIES_SHIFT
                 surveys += [
-                    sampling.survey(rasters[k], first + k, marked_only=marked)
+                    sampling.survey(
+                        rasters[k], first + k, has_marks=rasters[k].has_marks if marked else None
+                    )
                     for k in spread(len(rasters), len(rasters) if marked else SURVEYED_PLANES)
                 ]
         except TexsegError as error:
@@ -148,29 +154,37 @@ def _survey(
 
 
 def _fit_spots(
-    lessons: dict[int, Lesson],
+    images: dict[int, TrainingImage],
     spots: Sequence[sampling.Spot],
     settings: FitSettings,
-    imagery: Imagery,
+    usual: Usual,
     taught: Sequence[ClassEntry],
     previous: Model | None,
 ) -> Model:
     sample: list[Window] = []
+    imagery = usual.imagery
     for key, group in groupby(spots, lambda spot: spot.source >> _SERIES_SHIFT):
-        number, series = divmod(key, 1 << _LESSON_SHIFT - _SERIES_SHIFT)
-        with _planes(lessons[number], series, settings, imagery) as rasters:
+        number, series = divmod(key, 1 << _IMAGE_SHIFT - _SERIES_SHIFT)
+        with _planes(images[number], series, settings, imagery) as rasters:
             info = replace(rasters[0].source.info, bands=imagery.bands)
             own = list(group)
             if taught and settings.method == "auto":
                 own = sampling.with_surroundings(own, info.shape)
+            # A sample image shows one class, so its tones are not those of the others.
+            change = None
+            if settings.normalise and not isinstance(images[number].marks, int):
+                change = matching(imagery.tones(probe(rasters[0].source)), usual.tones)
             for spot in own:
-                plane = spot.source - (key << _SERIES_SHIFT)
-                sample.append(replace(rasters[plane].read(spot.rows, spot.columns), image=key))
+                window = rasters[spot.source - (key << _SERIES_SHIFT)].read(spot.rows, spot.columns)
+                if change is not None:
+                    window = retoned(imagery.without_fill(window)[0], change)
+                sample.append(replace(window, image=key))
     if len({window.pixels.dtype for window in sample}) > 1:
         sample = [replace(each, pixels=each.pixels.astype(np.float32)) for each in sample]
     model = fit_sample(_with_marks_from_one(sample, taught) if taught else sample, info, settings)
     kind = replace(model.imagery, encoding=imagery.encoding, pixel_size=imagery.pixel_size)
-    model = replace(model, imagery=kind)
+    is_of_samples = any(isinstance(each.marks, int) for each in images.values())
+    model = replace(model, imagery=kind, tones=kind.tones(sample) if is_of_samples else usual.tones)
     model = for_sharing(model, sample, info, previous)
     if not taught:
         return model
@@ -193,7 +207,7 @@ def _with_marks_from_one(sample: Sequence[Window], taught: Sequence[ClassEntry])
     counts = sum(np.bincount(each.ravel(), minlength=len(taught) + 1) for each in marks)
     if (missing := np.flatnonzero(np.asarray(counts)[1:] == 0)).size:
         raise TexsegError(
-            f"class {taught[missing[0]].number} is marked only where the images have no data; "
+            f"{taught[missing[0]].name} is marked only where the images have no data; "
             "mark it elsewhere, or remove it"
         )
     return [replace(window, marks=each) for window, each in zip(sample, marks, strict=True)]

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from texseg.arrays import Floats
 from texseg.errors import TexsegError
 from texseg.geometry import Window
 from texseg.storage.imagery import Imagery, encoding_of
@@ -20,13 +21,18 @@ _OTHER_SCALE, _OTHER_THAN_UNIT = 200, 40
 _UNIT = (0.1, 1.5)  # the largest value of an image that runs from 0 to 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Usual:
-    """Imagery, with the `typical` and the `largest` magnitude of its values; 0 if it is blank."""
+    """Imagery, with the `typical` and the `largest` magnitude of its values; 0 if it is blank.
+
+    Attributes:
+        tones: `(band, quantile)` of one image.
+    """
 
     imagery: Imagery
     typical: float
     largest: float
+    tones: Floats
 
     @classmethod
     def of(cls, info: ImageInfo, sample: Sequence[Window]) -> Self:
@@ -34,9 +40,9 @@ class Usual:
         cleared = (imagery.without_fill(window)[0] for window in sample)
         values = probe_pixels([(window.pixels, window.valid) for window in cleared], 2048)
         if not (values.size and np.ptp(values)):
-            return cls(imagery, 0, 0)
+            return cls(imagery, 0, 0, imagery.tones(sample))
         typical = float(np.median(np.abs(values[values != 0])))
-        return cls(imagery, typical, max(map(abs, imagery.values)))
+        return cls(imagery, typical, max(map(abs, imagery.values)), imagery.tones(sample))
 
     @classmethod
     def among(cls, voters: Sequence[Self]) -> Self:
@@ -53,7 +59,12 @@ class Usual:
                 replace(middling, largest=0),
             )
         values = float(np.min(ends)), float(np.max(ends))
-        return replace(middling, imagery=replace(voters[0].imagery, values=values))
+        bands = voters[0].imagery.bands
+        tones = np.array([v.tones[list(map(v.imagery.bands.index, bands))] for v in with_values])
+        central = np.abs(tones - np.median(tones, axis=0)).sum(axis=(1, 2)).argmin()
+        return replace(
+            middling, imagery=replace(voters[0].imagery, values=values), tones=tones[central]
+        )
 
     def check(self, name: str, source: Source) -> None:
         """Refuse an image whose values are on another scale."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from texseg.errors import TexsegError
-from texseg.read_settings import ReadSettings
+from texseg.read_settings import MASKING, ReadSettings
 from texseg.settings import ImageSettings, MethodSettings, RunSettings, checked, values_of
 from texseg.storage.model import Model
 
@@ -12,8 +12,8 @@ _METHOD = set(MethodSettings.model_fields)
 _CHOOSING = {"include", "exclude"}
 FITTING = _METHOD | set(ReadSettings.model_fields) - _CHOOSING | {"examples"}
 DECISIVE = FITTING | {"shared", "keep"}  # a change in one of these changes a result
-_REMEMBERED = DECISIVE | _CHOOSING | {"truth", "ignore", "pixels"}
-_CONTROLS = {"preset", "scale", "detail", "rotation_invariant", "as_published"}  # of one method
+_REMEMBERED = DECISIVE | _CHOOSING | {"truth", "ignore", "class_field", "pixels"}
+_CONTROLS = {"preset", "scale", "detail", "rotation_invariant", "features", "as_published"}
 
 
 def remembered(settings: ImageSettings, names: set[str] = _REMEMBERED) -> dict[str, Any]:
@@ -41,7 +41,10 @@ def _made_void(own: Mapping[str, Any], stored: Mapping[str, Any]) -> set[str]:
     """The stored settings that have no meaning beside the run's own."""
     method = stored.get("method", "auto")
     void = set(_CONTROLS) if own.get("method", method) != method else set()
-    void |= {"invert_mask"} if own.get("mask", True) is None else set()
+    if own.get("mask", True) is None or (
+        own.get("mask_band", True) is None and "mask" not in stored
+    ):
+        void |= MASKING
     void |= {"examples"} if own.get("shared") is False else set()
     void |= {"level", "resolution"} if own.get("level") or own.get("resolution") else set()
     return void
@@ -49,7 +52,7 @@ def _made_void(own: Mapping[str, Any], stored: Mapping[str, Any]) -> set[str]:
 
 def check_agrees(given: MethodSettings, model: Model, names: set[str]) -> None:
     """Refuse an option that would only matter to a fit, unless the model was fitted with it."""
-    for name in sorted(names & _METHOD):
+    for name in sorted(names & _METHOD - {"normalise"}):
         asked, fitted = getattr(given, name), getattr(model.settings, name)
         outcomes = ("classes", model.n_classes), ("preset", model.way or "texture")
         if asked != fitted and (name, asked) not in outcomes:

@@ -12,6 +12,7 @@ from texseg.read_settings import ReadSettings
 from texseg.storage.exports.result import Result
 from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.content import content_digest
+from texseg.storage.readers.source import banded
 from texseg.storage.store.arrays import write_group
 from texseg.storage.store.bucket import Bucket, Damaged
 from texseg.storage.store.journal import Record
@@ -20,7 +21,7 @@ from texseg.tasks.cluster.engine import Engine
 from texseg.tasks.discover import own_name
 from texseg.tasks.job import whereabouts
 from texseg.tasks.scripts import Call
-from texseg.tasks.sources import banded, open_for, probe_tiles
+from texseg.tasks.sources import open_for, probe_tiles
 
 Pair = tuple[Record, ImageFile]
 

@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
 from texseg.settings import RunSettings, checked, settings_text
 from texseg.storage.readers import ImageFile, Location
-from texseg.storage.readers.finding import Finder
 from texseg.storage.store.bucket import Bucket
 from texseg.storage.store.journal import Record, State, is_store, read_state
 from texseg.storage.store.saved import read_saved
@@ -22,8 +21,11 @@ from texseg.tasks.discover import Discovery, discover, own_name, suffixed
 from texseg.tasks.job import digest, truth_version
 from texseg.tasks.planning.inheritance import DECISIVE, FITTING, differences, inherit, remembered
 from texseg.tasks.planning.moving import at_new_places, moved_pairs
-from texseg.tasks.planning.shared_model import SharedModel, choose_model
+from texseg.tasks.planning.shared_model import EDITED, SharedModel, choose_model
 from texseg.tasks.progress import Watcher
+
+if TYPE_CHECKING:
+    from texseg.storage.annotations.finding import Annotations
 
 Reason = Literal[
     "new", "changed", "other settings", "failed before", "unfinished", "to score", "older default",
@@ -58,6 +60,8 @@ class Plan:
         changes: Records that the store does not have yet: new images, and moved ones.
         skipped: How many files are no part of the run, by reason.
         moved: The records among `changes` that `--moved-from` points to other files.
+        truth: The files to score against.
+        unused: A line for each file of masks or truth that is for no image.
     """
 
     bucket: Bucket
@@ -68,6 +72,8 @@ class Plan:
     changes: list[Record]
     skipped: Counter[str]
     moved: list[tuple[Record, ImageFile]] = field(default_factory=list)
+    truth: "Annotations | None" = None
+    unused: list[str] = field(default_factory=list)
 
     @property
     def must_fit(self) -> bool:
@@ -107,7 +113,7 @@ class Plan:
                     yield Todo(record, file, "other settings")
                 elif self._renews(record):
                     yield Todo(record, file, "older default")
-                elif truth_version(self.truth_of(file, record), self.settings) != record.truth:
+                elif self._is_to_score(file, record):
                     yield Todo(record, file, "to score")
 
     def _renews(self, record: Record) -> bool:
@@ -128,17 +134,19 @@ class Plan:
         ]
 
     def truth_of(self, file: ImageFile, record: Record) -> ImageFile | None:
-        if not self.settings.truth:
-            return None
-        folder, finder = self.truth_folder
-        place = folder.find(series_name(own_name(file), record.series))
-        return place and finder.one(place)
+        return self.truth.find(series_name(own_name(file), record.series)) if self.truth else None
 
-    @cached_property
-    def truth_folder(self) -> tuple[Any, Finder]:
-        from texseg.storage.readers.truth import TruthFolder
-
-        return TruthFolder(self.settings.truth or ""), Finder()
+    def _is_to_score(self, file: ImageFile, record: Record) -> bool:
+        try:
+            truth = self.truth_of(file, record)
+        except TexsegError:  # the image fails alone, with this error
+            return True
+        is_older = (
+            truth and record.scores and "kappa" not in record.scores and record.scores["scored"]
+        )
+        return truth_version(truth, self.settings) != record.truth or bool(
+            is_older and self.settings.overwrite
+        )
 
 
 def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Watcher) -> Plan:
@@ -152,6 +160,11 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
     header, records = state.header, state.records.values()
     stored = header.settings or {}
     model = read_saved(given.model) if given.model else None
+    if model and (
+        "normalise" in given.model_fields_set
+        or (stored.get("normalise") and model.tones is not None)
+    ):
+        model = model.normalising(given.normalise or "normalise" not in given.model_fields_set)
     settings = inherit(given, stored, model)
     now, asked = remembered(settings), given.model_fields_set
     if inherited := {name: now[name] for name in now if name in stored and name not in asked}:
@@ -165,6 +178,8 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
         watcher.say(f"Note: {place} holds no image")
 
     shared = choose_model(bucket, header, settings, model)
+    if shared.note:
+        watcher.say(f"Note: {shared.note}")
     conflicts = [*differences(stored, settings), *shared.conflicts]
     plan = Plan(bucket, state, settings, files, shared, renamed, skipped)
     if settings.moved_from:
@@ -174,10 +189,11 @@ def make_plan(inputs: Sequence[str], store: str, given: RunSettings, watcher: Wa
     plan.changes += list(_new_records(plan))
     if conflicts and not (given.overwrite or _only_refits(given, conflicts)):
         _refuse_to_replace(plan, conflicts)
+    plan.unused = found.unused
     if settings.truth:
-        _ = plan.truth_folder  # refuses one that is missing
+        _find_truth(plan, settings.truth)
     if settings.examples and plan.must_fit:
-        discover([settings.examples], ReadSettings())  # likewise
+        discover([settings.examples], ReadSettings())  # refuses a place that does not exist
     return plan
 
 
@@ -188,7 +204,7 @@ def find_images(inputs: Sequence[str], settings: Any, store: str | None = None) 
     for option in ("truth", "examples"):
         if folder := getattr(settings, option, None):
             inside = f"{Location.parse(folder).uri}/"
-            if others := [file for file in files if not file.uri.startswith(inside)]:
+            if others := [file for file in files if not f"{file.uri}/".startswith(inside)]:
                 skipped[f"in the folder of --{option}"] = len(files) - len(others)
                 files = others
     return replace(found, files=files, skipped=dict(+skipped))
@@ -202,6 +218,20 @@ def no_images(inputs: Sequence[str], skipped: Mapping[str, int]) -> str:
 
 def series_name(name: str, series: int) -> str:
     return f"{name}#{series}" if series else name
+
+
+def _find_truth(plan: Plan, place: str) -> None:
+    from texseg.storage.annotations.finding import Annotations, is_drawing
+
+    names = [own_name(file) for file in plan.files]
+    known = [*names, *plan.state.records]
+    plan.truth = truth = Annotations(Location.parse(place), among=known)
+    plan.unused += truth.unmatched(known, (file.uri for file in plan.files))
+    if truth.one and is_drawing(truth.one):  # a fault in it would cost every image its scores
+        from texseg.storage.annotations.classes import classes_of
+        from texseg.storage.annotations.drawing import read_drawing
+
+        classes_of(read_drawing(truth.one), plan.settings.class_field)
 
 
 def _as_textures(state: State) -> list[Record]:
@@ -244,7 +274,9 @@ def _was_removed(path: Path) -> bool:
 
 
 def _only_refits(given: RunSettings, conflicts: list[str]) -> bool:
-    return given.refit and all(each.startswith("examples=") for each in conflicts)
+    return given.refit and all(
+        each.startswith(("examples=", "class_field=", EDITED)) for each in conflicts
+    )
 
 
 def _new_records(plan: Plan) -> Iterator[Record]:

@@ -15,6 +15,8 @@ from texseg.storage.store.verify import read_result
 from texseg.tasks.job import digest
 from texseg.tasks.planning.inheritance import FITTING, remembered
 
+EDITED = "marks that have since been edited"
+
 
 @dataclass(frozen=True)
 class SharedModel:
@@ -26,6 +28,8 @@ class SharedModel:
         given: The id of the model that `--model` gave, in this run or an earlier one.
         renames: The store's model, if `model` is that with other names or colours.
         conflicts: What taking it would replace, in words.
+        marks: The version of the examples that it is to be taught by.
+        note: What the user should know of the choice.
     """
 
     model: Model | None = None
@@ -34,6 +38,8 @@ class SharedModel:
     given: str | None = None
     renames: Model | None = None
     conflicts: tuple[str, ...] = ()
+    marks: str = ""
+    note: str | None = None
 
 
 def choose_model(
@@ -55,7 +61,28 @@ def choose_model(
             "or learn a new one with --refit"
         )
     must_fit = not stored or settings.refit or _is_stale(stored, header, settings)
-    return SharedModel(stored, bool(stored), must_fit, header.given_model)
+    chosen = SharedModel(stored, bool(stored), must_fit, header.given_model)
+    return _with_marks(chosen, header, settings) if settings.examples else chosen
+
+
+def _with_marks(chosen: SharedModel, header: Header, settings: RunSettings) -> SharedModel:
+    """Edited marks call for a new model, as other settings do."""
+    from texseg.tasks.legend.versions import marks_version
+
+    earlier = (header.fitted_on or "").partition("+")[2]
+    try:
+        now = marks_version(settings, earlier)
+    except TexsegError as error:
+        if chosen.must_fit:
+            raise
+        return replace(chosen, note=f"the model stays as it was taught, since {error}")
+    if chosen.must_fit or now == earlier:
+        return replace(chosen, marks=now)
+    if not earlier:  # format 1 kept no version
+        return replace(chosen, marks=now, must_fit=settings.overwrite)
+    return replace(
+        chosen, marks=now, must_fit=True, conflicts=(f"{EDITED} in {settings.examples}",)
+    )
 
 
 def with_lost_legend(bucket: Bucket, state: State, model: Model) -> Model:
@@ -96,6 +123,6 @@ def _labels_alike(first: Model, second: Model) -> bool:
 def _is_stale(model: Model, header: Header, settings: RunSettings) -> bool:
     """Whether the settings that the store's model was learnt under have changed."""
     if header.fitted_on:
-        return header.fitted_on != digest(remembered(settings, FITTING))
+        return header.fitted_on.partition("+")[0] != digest(remembered(settings, FITTING))
     same_method = values_of(MethodSettings, model.settings) == values_of(MethodSettings, settings)
     return not same_method or bool(settings.examples)

@@ -62,7 +62,7 @@ def test_fit_then_name_then_apply(cli, archive, store, tmp_path):
         (["--method", "snake"], "'auto', 'hmt' or 'ns-nsct'"),
         (["--shared", "--model", "m.npz"], "cannot go with shared"),
         (["--model", "absent.npz"], "absent.npz does not exist"),
-        (["--truth", "absent"], "absent is not a folder"),
+        (["--truth", "absent"], "absent does not exist"),
         (["--mask", "absent.tif"], "absent.tif"),
         (["--examples", "absent"], "absent"),
         (["--include", "*.tif"], "found no images"),

@@ -50,7 +50,7 @@ def test_a_class_with_one_mark_is_in_the_sample_for_teaching():
         marks = np.zeros((32, 32), np.uint8)
         marks[5, 5] = 2 if source == 123 else 1
         raster = Raster(noise(32), marks=marks)
-        surveys.append(sampling.survey(raster, source, marked_only=True))
+        surveys.append(sampling.survey(raster, source, has_marks=lambda *_: True))
     spots = sampling.choose_spots(sampling.merge_surveys(surveys))
     assert len(spots) == sampling.MARKED_SPOTS
     assert 123 in {spot.source for spot in spots}

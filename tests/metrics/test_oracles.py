@@ -4,12 +4,12 @@ from scipy.io import loadmat
 
 from texseg.metrics import evaluate
 from texseg.metrics.boundaries import edge_pixels
-from texseg.storage.readers.truth import open_truth
+from texseg.storage.annotations.maps import read_map
+from texseg.storage.readers.finding import locate
 
 
 def read(path):
-    with open_truth(path) as truth:
-        return truth.read()
+    return read_map(locate(path))
 
 
 def test_published_outex_maps_get_their_published_scores(data):

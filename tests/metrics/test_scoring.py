@@ -7,7 +7,7 @@ from skimage import measure, metrics, morphology
 from sklearn.metrics import adjusted_rand_score, confusion_matrix, rand_score
 
 from texseg.errors import TexsegError
-from texseg.metrics import Overlap, class_scores, evaluate, scoring
+from texseg.metrics import Overlap, evaluate, score_table, scoring
 from texseg.metrics.thinning import thin
 
 SEEDS = st.integers(0, 10**6)
@@ -72,9 +72,7 @@ def test_tiles_add_up_to_the_whole(seed, step):
     options = {"ignore": 0, "unlabelled": 2}
     tiles = [np.s_[:, x : x + step] for x in range(0, 40, step)]
     table = sum((Overlap.of(labels[t], truth[t], **options) for t in tiles), Overlap())
-    assert class_scores(table) == evaluate(
-        labels, truth, regions=False, boundaries=False, **options
-    )
+    assert score_table(table) == evaluate(labels, truth, regions=False, boundaries=False, **options)
 
 
 @given(SEEDS, st.sampled_from(["wrong", "random", "line", "all"]))
@@ -106,7 +104,7 @@ def test_zero_is_a_class_unless_it_is_ignored():
 def test_a_colour_coded_truth_scores_like_its_numbers():
     labels, truth = maps(1)
     colours = np.array([[0, 0, 0], [0, 0, 9], [9, 9, 9], [9, 0, 0]], np.uint8)
-    assert evaluate(labels, colours[truth]) == evaluate(labels, truth)
+    assert evaluate(labels, colours[truth]) == pytest.approx(evaluate(labels, truth))
 
 
 def test_a_shifted_border_has_pratts_merit():

@@ -56,33 +56,41 @@ def segment_archive(
 def edit_classes(
     store: Place,
     *,
+    split: Iterable[int | str] = (),
     merge: Iterable[Sequence[int | str]] = (),
     names: Mapping[Any, str] | None = None,
     colours: Mapping[Any, str] | None = None,
     image: str | None = None,
+    workers: int | None = None,
     watcher: Watcher | None = None,
 ) -> Model:
-    """Merge, then name, then colour the classes of a store's shared model, in every result.
+    """Split, merge, name and colour the classes of a store's shared model, in every result.
 
-    No feature is computed again. Returns the model as it now is.
+    Only a split computes features again. Returns the model as it now is.
 
     Args:
+        split: Classes to divide in two.
         merge: Groups of classes. Each takes the number, name and colour of its first.
         image: Edit the model of this image instead, where each has its own.
+        workers: For a split of over 16 megapixels, as for `segment_archive`.
     """
+    split = [split] if isinstance(split, int | str) else list(split)
 
     def edit(model: Model) -> Model:
-        return edited(model, merge, names or {}, colours or {})
+        return edited(model, split, merge, names or {}, colours or {})
 
-    return edit_legend(Bucket.at(store), image, edit, watcher or Watcher())
+    return edit_legend(Bucket.at(store), image, edit, watcher or Watcher(), bool(split), workers)
 
 
 def edited(
     model: Model,
+    split: Iterable[int | str],
     merge: Iterable[Sequence[int | str]],
     names: Mapping[Any, str],
     colours: Mapping[Any, str],
 ) -> Model:
+    for key in split:
+        model = model.split(key)
     for group in merge:
         model = model.merge(*group)
     return model.rename(names).recolour(colours)

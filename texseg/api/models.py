@@ -13,19 +13,23 @@ from texseg.api.images import is_path
 from texseg.errors import Failed, TexsegError
 from texseg.settings import ClusterSettings, FitSettings, checked
 from texseg.storage.model import Model
-from texseg.storage.readers import ImageFile, Location
+from texseg.storage.readers import ImageFile
+from texseg.storage.readers.finding import locate
 from texseg.storage.readers.in_memory import ArrayImage
 from texseg.storage.store.saved import read_saved
 from texseg.tasks.cluster.engine import Engine
 from texseg.tasks.cluster.places import open_cluster
 from texseg.tasks.cluster.worker import Needs
 from texseg.tasks.legend import examples as teaching
+from texseg.tasks.legend.areas import with_areas
 from texseg.tasks.legend.share import fit_shared
 from texseg.tasks.planning.plan import find_images, no_images
 from texseg.tasks.sources import Image
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_NAMED = 10
 
 
 def fit(
@@ -50,7 +54,7 @@ def fit(
         classes: The number of classes, or the range `(fewest, most)`. None finds it.
         examples: Teach the classes, whose numbers are then yours. A label map for each image
             (0 is unmarked; None for an image with no marks), a mapping from each class's number
-            or name to its sample images, or a folder of either.
+            or name to its sample images, or a file or folder as for `--examples`.
         previous: An earlier model. Classes that persist keep its numbers, names and colours.
         mask: For files, a raster, polygons or a folder of them. For arrays, an array that is
             true where the image counts, or a list with one for each.
@@ -61,10 +65,27 @@ def fit(
     A file that cannot be read, or is unlike the rest in bands or scale, is left out with a warning.
     """
     values = {"method": method, "classes": classes, "preset": preset, "seed": seed, **options}
-    values |= {key: v for key, v in {"mask": mask, "examples": examples}.items() if is_path(v)}
+    return fit_with(images, values, examples, mask, channel_axis, previous, client, measure=True)
+
+
+def fit_with(
+    images: Any,
+    values: dict[str, Any],
+    examples: Any,
+    mask: Any,
+    channel_axis: int | None,
+    previous: "Model | str | PathLike[str] | None" = None,
+    client: "Client | None" = None,
+    measure: bool = False,
+) -> Model:
+    """`fit`, with its settings as `values`. It estimates the classes' areas only if told to."""
+    values = values | {
+        key: v for key, v in {"mask": mask, "examples": examples}.items() if is_path(v)
+    }
     settings = checked(FitSettings, values)
     masks = None if is_path(mask) else mask
-    found = list(_images(images, settings, channel_axis, masks))
+    unused: list[str] = []
+    found = list(_images(images, settings, channel_axis, masks, unused))
     earlier = load_model(previous) if isinstance(previous, str | PathLike) else previous
     named = settings.names_a_cluster
     client = client or (None if named else _current_client())
@@ -72,21 +93,26 @@ def fit(
     with open_cluster(settings if named else ClusterSettings(workers=0), client, needs) as cluster:
         engine = Engine(cluster)
         if isinstance(examples, Mapping):
-            lessons, taught = teaching.from_samples(
+            training = teaching.from_samples(
                 {key: list(_images(own, settings, channel_axis)) for key, own in examples.items()}
             )
         elif examples is None or is_path(examples):
-            lessons, taught = teaching.from_folder(engine, settings.examples, found)
+            training = teaching.from_place(engine, found, settings, earlier)
         else:
             maps = [examples] if len(found) == 1 and hasattr(examples, "shape") else examples
-            maps = [Location.parse(each) if is_path(each) else each for each in maps]
-            lessons, taught = teaching.from_maps(engine, found, maps)
-        model, left_out = fit_shared(engine, lessons, settings, taught=taught, previous=earlier)
+            maps = [locate(each) if is_path(each) else each for each in maps]
+            training = teaching.from_maps(engine, found, maps, settings, earlier)
+        model, left_out = fit_shared(engine, training, settings, previous=earlier)
+        if found and measure:
+            model = with_areas(engine, model, found, settings)
+    if unused := [*unused, *training.unused]:
+        more = f"; and {len(unused) - _NAMED:,} more" * (len(unused) > _NAMED)
+        warnings.warn(f"not used: {'; '.join(unused[:_NAMED])}{more}", stacklevel=3)
     if left_out and all(isinstance(image, ArrayImage) for image in found):
         raise Failed(left_out[0])
     if left_out:
         warnings.warn(
-            f"{len(left_out)} images were left out; the first: {left_out[0].message}", stacklevel=2
+            f"{len(left_out)} images were left out; the first: {left_out[0].message}", stacklevel=3
         )
     return model
 
@@ -97,8 +123,13 @@ def load_model(path: str | PathLike[str], name: str | None = None) -> Model:
 
 
 def _images(
-    images: Any, settings: FitSettings, channel_axis: int | None, masks: Any = None
+    images: Any,
+    settings: FitSettings,
+    channel_axis: int | None,
+    masks: Any = None,
+    unused: list[str] | None = None,
 ) -> Iterator[Image]:
+    """`unused` is given a line for each file among the masks that is for no image."""
     single = is_path(images) or hasattr(images, "shape") or hasattr(images, "dims")
     items = [images] if single else list(images)
     masks = masks if isinstance(masks, list | tuple) else [masks] * len(items)
@@ -113,6 +144,8 @@ def _images(
             found = find_images(inputs, settings)
             if not found.files:
                 raise TexsegError(no_images(inputs, found.skipped))
+            if unused is not None:
+                unused += found.unused
             yield from found.files
             continue
         for index, array in members.items():

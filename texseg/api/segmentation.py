@@ -3,14 +3,13 @@
 import warnings
 from dataclasses import replace
 from os import PathLike, fspath
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from texseg.api.images import is_path
-from texseg.api.models import fit, load_model
+from texseg.api.models import fit_with, load_model
 from texseg.errors import TexsegError
 from texseg.geometry import Plane, Window
 from texseg.settings import ImageSettings, MethodSettings, checked, values_of
@@ -18,6 +17,7 @@ from texseg.storage.model import Model
 from texseg.storage.readers import ImageInfo, Source
 from texseg.storage.readers.coordinates import grid_coordinates
 from texseg.storage.readers.in_memory import ArrayImage, axes_of, checked_mask
+from texseg.storage.readers.source import banded
 from texseg.storage.store.schema import MAPS, VARIABLES
 from texseg.tasks.commit import provenance
 from texseg.tasks.image.output import InMemory
@@ -28,7 +28,7 @@ from texseg.tasks.measure import Tally, describe
 from texseg.tasks.notes import fill_note, remarks
 from texseg.tasks.planning.inheritance import check_agrees
 from texseg.tasks.scripts import inline
-from texseg.tasks.sources import Image, banded, calibrated, open_for, preloaded, series_in
+from texseg.tasks.sources import Image, calibrated, open_for, preloaded, series_in
 
 
 def segment(
@@ -67,17 +67,18 @@ def segment(
         found them, the count-selection curve, and `notes` on anything that deserves a look.
     """
     values = {"method": method, "classes": classes, "preset": preset, "seed": seed, **options}
+    own = {name: values[name] for name in values if name != "class_field" or examples is None}
     settings = checked(
-        ImageSettings, values | {"tile": tile} | ({"mask": mask} if is_path(mask) else {})
+        ImageSettings, own | {"tile": tile} | ({"mask": mask} if is_path(mask) else {})
     )
     if model is not None:
         model = model if isinstance(model, Model) else load_model(model)
         if examples is not None:
             raise TexsegError("a saved model cannot be taught; leave out model or examples")
         check_agrees(settings, model, set(values_of(MethodSettings, settings)))
+        model = model.normalising(options.get("normalise", model.settings.normalise))
     elif examples is not None:
-        examples = [examples] if is_path(examples) and Path(examples).is_file() else examples
-        model = fit(image, examples=examples, mask=mask, channel_axis=channel_axis, **values)
+        model = fit_with(image, values, examples, mask, channel_axis)
     item, series = _locate(image, channel_axis)
     mask = None if is_path(mask) else mask
     if isinstance(item, ArrayImage) and mask is not None:
@@ -102,7 +103,12 @@ def segment(
             labelled = inline(segment_image(plan))
             model, maps, tally = labelled.model(), output.maps, labelled.tally
     attrs = {"info": info.to_json(), "bands": list(info.bands), **describe(model, tally)}
-    attrs["notes"] = [*info.notes, *remarks(attrs, model.settings, shared=given)]
+    attrs["notes"] = [
+        *info.notes,
+        *remarks(
+            attrs, settings.model_copy(update={"classes": model.settings.classes}), shared=given
+        ),
+    ]
     if attrs.get("fills"):
         warnings.warn(f"{item.name}: {fill_note(attrs['fills'])}", stacklevel=2)
     if not isinstance(item, ArrayImage):
@@ -114,7 +120,10 @@ def relabel(result: xr.Dataset, model: Model) -> xr.Dataset:
     """A result of `model` as it was, in the legend that it has now: after a rename or a merge."""
     numbers = result.attrs.get("numbers", ())
     if len(numbers) != len(model.legend.numbers) or result.attrs["method"] != model.method:
-        raise TexsegError("the result was not labelled by this model; segment the image again")
+        raise TexsegError(
+            "the result was not labelled by this model, or a class has been split since; "
+            "segment the image again"
+        )
     table = model.legend.conversion(numbers)
     labels = xr.apply_ufunc(
         table.__getitem__, result["labels"], dask="parallelized", output_dtypes=[np.uint8]

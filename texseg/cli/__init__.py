@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 from texseg import __version__
-from texseg.cli import check, classes, demo, export, fit, metrics, report, segment, serve, status
+from texseg.cli import (
+    check,
+    classes,
+    demo,
+    export,
+    fit,
+    metrics,
+    report,
+    scores,
+    segment,
+    serve,
+    status,
+)
 from texseg.cli.options import with_options
 from texseg.errors import TexsegError
 
@@ -37,6 +49,7 @@ def application(arguments: Sequence[str]) -> typer.Typer:
         with_options(serve.serve, {k: v for k, v in run_fields.items() if k not in serve.ONCE}),
         classes.classes,
         status.status,
+        scores.scores,
         check.check,
         metrics.metrics,
         report.report,

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -14,9 +14,6 @@ from rich.text import Text
 from texseg.settings import settings_text
 from texseg.tasks.progress import Summary, Watcher, bytes_text
 
-if TYPE_CHECKING:
-    from texseg.storage.model import Model
-
 _SHOWN = 20  # lines of one kind
 _LOG_SECONDS = 30  # between lines of progress, where there is no terminal to draw a bar on
 _SCORES = {"CO": ".1f", "ARI": ".1f", "F": ".2f"}  # the store has the rest
@@ -25,7 +22,7 @@ console = Console(markup=False, emoji=False, highlight=False)
 
 
 def say(text: str) -> None:
-    console.print(_plain(text), soft_wrap=True)
+    console.print(plain(text), soft_wrap=True)
 
 
 class Terminal(Watcher):
@@ -86,6 +83,7 @@ def show_summary(summary: Summary, dry_run: bool = False) -> None:
     elif summary.first:
         console.print(_results_table(summary))
     _show_ways(summary.ways)
+    show_lines("Not used", summary.unused)
     show_lines("Failed", [f"{name}: {cause}" for name, cause in summary.failed.items()])
     if summary.bugs:
         say("`texseg status --verbose` shows where texseg itself failed; please report that")
@@ -108,14 +106,6 @@ def show_lines(title: str, lines: Sequence[str]) -> None:
         say(f"  {line}")
     if len(lines) > _SHOWN:
         say(f"  and {len(lines) - _SHOWN:,} more")
-
-
-def show_classes(model: "Model") -> None:
-    table = Table(Column("class", justify="right"), "name", "colour", box=None, pad_edge=False)
-    for number, name, colour in model.classes:
-        swatch = Text.assemble(("  ", f"on {colour}"), " ") if console.is_terminal else Text()
-        table.add_row(str(number), _plain(name), swatch + colour)
-    console.print(table)
 
 
 def show_status(status: dict[str, Any]) -> None:
@@ -168,7 +158,7 @@ def _results_table(summary: Summary) -> Table:
     for record in summary.first:
         size = f"{record.width}×{record.height}" + f"×{record.planes}" * (record.planes != 1)
         figures_ = size, str(record.classes), f"{record.novelty:.1%}", *cells(record.scores or {})
-        table.add_row(_plain(record.name), *[record.way] * len(way), *figures_)
+        table.add_row(plain(record.name), *[record.way] * len(way), *figures_)
     if summary.done > len(summary.first):
         table.add_row(f"and {summary.done - len(summary.first):,} more")
     if scores:
@@ -185,7 +175,7 @@ def _images(count: int) -> str:
     return f"{count:,} image{'s' * (count != 1)}"
 
 
-def _plain(text: str) -> Text:
+def plain(text: str) -> Text:
     """Without control characters, and in what the terminal's encoding can show."""
     text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
     return Text(text.encode(console.encoding, "backslashreplace").decode(console.encoding))

@@ -23,7 +23,12 @@ Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder or an s3:/
 _SWITCHES = {"overwrite", "refit", "dry_run", "track"}  # never inherited, so they have no --no
 _VALUES = {
     **dict.fromkeys(("classes", "seed", "level", "workers", "tile", "scale"), "N"),
-    **dict.fromkeys(("examples", "truth", "moved_from"), "DIR"),
+    **dict.fromkeys(("examples", "truth"), "FILE|DIR"),
+    "moved_from": "DIR",
+    "class_field": "FIELD",
+    "features": "NETWORK",
+    "mask_band": "BAND",
+    "mask_values": "N,N",
     **dict.fromkeys(("include", "exclude", "band_pattern"), "PATTERN"),
     **dict.fromkeys(("resolution", "pixel_size"), "LENGTH"),
     **dict.fromkeys(("model", "mask"), "FILE"),

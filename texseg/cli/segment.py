@@ -23,6 +23,7 @@ def segment(
     those that the store was made with.
     """
     from texseg.api.archives import segment_archive
+    from texseg.cli.class_tables import show_class_scores, show_held_out
     from texseg.cli.display import Terminal, show_summary
     from texseg.settings import RunSettings
 
@@ -33,5 +34,8 @@ def segment(
         values.setdefault(name, RunSettings.model_fields[name].default)
     with Terminal() as terminal:
         summary = segment_archive(inputs, store, watcher=terminal, **values)
+    show_held_out(summary.held_out)
+    if summary.confusion:
+        show_class_scores(summary.confusion)
     show_summary(summary, dry_run=bool(options["dry_run"]))
     raise typer.Exit(1 if summary.failed else 0)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import MISSING, dataclass, fields, is_dataclass
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, get_args, get_type_hints
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class MethodModel(ABC):
         curve: `(n, 2)`, each class count that the fit weighed and the value of its criterion.
         criterion: What the curve's values are, in a few words.
         way: How `auto` found its classes. None for the other methods, and in format 1.
+        held_out: `(marked, found)` pixels of each class, from marks that teaching held out.
     """
 
     method: ClassVar[str]
@@ -27,6 +28,7 @@ class MethodModel(ABC):
     curve: Array
     criterion: str
     way: str | None = None
+    held_out: Array | None = None
 
     @property
     @abstractmethod
@@ -37,6 +39,11 @@ class MethodModel(ABC):
     @abstractmethod
     def alignment(self) -> int:
         """A window must start at a multiple of this many pixels. A power of two."""
+
+    @property
+    def revision(self) -> str | None:
+        """That of the pretrained network whose features it uses, if any."""
+        return None
 
     @abstractmethod
     def label(self, window: Window) -> dict[str, Array]:
@@ -70,8 +77,10 @@ def _flattened(record: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 def _assembled(kind: Any, items: dict[str, Any], prefix: str) -> Any:
     hints, own = get_type_hints(kind), {}
     for item in fields(kind):
-        if is_dataclass(hints[item.name]):
-            own[item.name] = _assembled(hints[item.name], items, f"{prefix}{item.name}.")
+        inner = f"{prefix}{item.name}."
+        part = next(filter(is_dataclass, (hints[item.name], *get_args(hints[item.name]))), None)
+        if part and (item.default is not None or any(name.startswith(inner) for name in items)):
+            own[item.name] = _assembled(part, items, inner)
         elif prefix + item.name in items or item.default is item.default_factory is MISSING:
             own[item.name] = items[prefix + item.name]
     return kind(**own)

@@ -5,7 +5,7 @@ one of bounded size. A third of the sample is then typical spots, and the rest a
 the others, so that a rare class is in it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import groupby, product
@@ -85,17 +85,24 @@ def read_sample(rasters: Sequence[Raster], found: Survey) -> list[Window]:
 
 
 def survey(
-    raster: Raster, source: int, *, marked_only: bool = False, share: Share = (0, 1)
+    raster: Raster,
+    source: int,
+    *,
+    has_marks: Callable[[slice, slice], bool] | None = None,
+    share: Share = (0, 1),
 ) -> Survey:
     """Describe the spots of one image that hold data.
 
-    With `marked_only`, every block is read and only the spots that have marks are kept.
+    With `has_marks`, every block that has marks is read, and only their spots that do are kept.
     The surveys of each `share`, merged in order, are the survey of the whole.
     """
+    marked_only = has_marks is not None
     blocks = _blocks(raster.shape, np.random.default_rng(0), every=marked_only)
     first, last = (len(blocks) * n // share[1] for n in (share[0], share[0] + 1))
     boxes, traits, lots, marked = [], [], [], []
     for (top, bottom), (left, right), spots in blocks[first:last]:
+        if has_marks and not has_marks(slice(top, bottom), slice(left, right)):
+            continue
         window = raster.read(slice(top, bottom), slice(left, right))
         for (y0, y1), (x0, x1) in spots:
             valid = window.valid[y0:y1, x0:x1]

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from texseg.arrays import Array, Floats
 from texseg.metrics.overlap import Overlap
 
-_SEGMENT_SHARE = 0.75  # of both areas, for a class to count as correctly segmented
+SEGMENT_SHARE = 0.75  # of both areas, for a class to count as correctly segmented
 _ROUNDING = 1e-15  # of a count of pairs, which can pass what float64 holds exactly
 
 
@@ -33,7 +33,7 @@ def class_scores(table: Overlap) -> dict[str, float]:
 
     missed_elsewhere = (total - shared.sum() - (areas - labelled))[rows]
     larger = np.maximum(areas[rows], found[columns] + missed_elsewhere)
-    segmented = np.count_nonzero(shared >= _SEGMENT_SHARE * larger)
+    segmented = np.count_nonzero(shared >= SEGMENT_SHARE * larger)
     correct = 100 * _best_matching(rows, columns, shared) / total
     together, apart = pairs(shared), pairs_apart(rows, columns, shared)
     return {

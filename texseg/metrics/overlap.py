@@ -58,6 +58,15 @@ class Overlap:
         classes, missed = np.concatenate([self.missed, other.missed]).T
         return Overlap(tally(shared, *cells), tally(missed, classes), self.pixels + other.pixels)
 
+    def without(self, value: int) -> "Overlap":
+        """As if this value of the truth had been ignored."""
+        cells, missed = (rows[rows[:, 0] != value] for rows in (self.cells, self.missed))
+        return Overlap(cells, missed, self.pixels)
+
+    @property
+    def true_values(self) -> list[int]:
+        return sorted({*self.cells[:, 0].tolist(), *self.missed[:, 0].tolist()})
+
     @property
     def scored(self) -> int:
         """The number of pixels that have a true class."""
@@ -90,6 +99,11 @@ def colour_codes(colours: Array) -> Array:
     codes = (red * base + green) * base + blue
     codes[codes < base] += base**3  # pure blues make way for the greys
     return np.asarray(np.where((red == green) & (green == blue), red, codes))
+
+
+def colour_of(code: int) -> str:
+    """The inverse of `colour_codes` for 8-bit values, as `#rrggbb`."""
+    return f"#{code & 0xFFFFFF if code > 0xFF else code * 0x010101:06x}"
 
 
 def tally(counts: Array, *keys: Array) -> Integers:

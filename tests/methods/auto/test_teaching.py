@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from skimage.data import brick, grass
 
 import texseg
 
@@ -44,3 +45,36 @@ def test_a_tiny_image_with_one_class_can_be_taught(shape):
     image = np.random.default_rng(0).random(shape)
     axis = -1 if len(shape) == 3 else None
     assert (texseg.segment(image, examples=marks, channel_axis=axis).labels == 9).all()
+
+
+def strokes_in_halves(side):
+    truth = 1 + (np.indices((side, side))[1] > side // 2).astype(np.uint8)
+    marks = np.zeros_like(truth)
+    marks[side // 4 :: side // 4, side // 8 : 3 * side // 8] = 1
+    marks[side // 4 :: side // 4, 5 * side // 8 : 7 * side // 8] = 2
+    return truth, marks
+
+
+def test_classes_that_differ_in_texture_too_are_told_at_any_exposure():
+    truth, marks = strokes_in_halves(384)
+    image = np.where(truth == 1, brick()[:384, :384] - 20.0, grass()[:384, :384] + 20.0)
+    model = texseg.fit(image, examples=marks)
+    for gain, offset in ((0.6, 0), (1.3, 0), (1, 40)):
+        assert (texseg.segment(image * gain + offset, model=model).labels == truth).mean() > 0.97
+
+
+@pytest.mark.parametrize("side", [128, 256, 512])
+def test_classes_that_differ_only_in_level_are_told_far_from_each_other(side):
+    truth, marks = strokes_in_halves(side)
+    rng = np.random.default_rng(0)
+    model = texseg.fit(rng.normal(80 + 20 * truth, 10), examples=marks)
+    for number in (1, 2):
+        alone = rng.normal(80 + 20 * number, 10, (400, 400))
+        assert (texseg.segment(alone, model=model).labels == number).mean() > 0.98
+
+
+def test_carbide_keeps_its_share_at_other_gains(data):
+    case = data / "cases" / "marks" / "gain"
+    model = texseg.fit(case / "images", examples=case / "marks")
+    for image in (case / "images").iterdir():
+        assert 0.12 < (texseg.segment(image, model=model).labels == 2).mean() < 0.19

@@ -2,7 +2,8 @@
 
 Features come through a `front_end`: `subband_features` for textures, photographs and teaching, and
 `words` for real scenes. `regions`, `scenes` and `photos` each grow a `tree` of classes, and
-`choosing` decides between the first two. `teaching` learns from marks instead.
+`choosing` decides between the first two. `teaching` learns from marks instead, up a
+`ladder` of `rungs`. Scenes and teaching can add `deep_features`, from a `pretrained` network.
 A `cell_model`, a `scene_model` or a `taught_model` then labels windows.
 """
 

@@ -95,6 +95,12 @@ def fit_channels(
     return replace(plain, mix=mix[used], fill=points[used].mean(axis=1))
 
 
+def as_rgb(planes: Floats) -> Floats:
+    """`(3, y, x)` from 0 to 1, with the first two chroma channels as the opponent colours."""
+    rgb = np.tensordot(np.linalg.inv(_OPPONENTS)[:, : len(planes)] / FULL_SCALE, planes[:3], 1)
+    return np.asarray(rgb.clip(0, 1), np.float32)
+
+
 def _common_range(values: Floats, own: Floats, continuous: bool) -> Floats:
     """One range for red, green and blue. A dim band is brightened, so that it counts."""
     common, spans = np.reshape(value_range(values), (2, 1)), own[1] - own[0]

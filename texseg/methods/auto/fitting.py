@@ -31,12 +31,12 @@ def fit(sample: Sequence[Window], settings: MethodSettings) -> MethodModel:
         from texseg.methods.auto.teaching import fit_taught  # imports SciPy's optimisers
 
         rng = np.random.default_rng(settings.seed)
-        return fit_taught(sample, Controls.of(settings, "taught"), rng)
+        return fit_taught(sample, Controls.of(settings, "taught"), settings.features, rng)
     fits, way = _Fits(sample, settings), settings.preset
     # A photograph's regions are defined by their borders, which scattered windows do not show.
     if way == "photo" and len(sample) == 1:
         return fits.photo()
-    if way == "texture" or (way == "auto" and fits.suit_textures()):
+    if way == "texture" or (way == "auto" and not settings.features and fits.suit_textures()):
         return fits.textures()
     return fits.scene()
 
@@ -81,7 +81,9 @@ class _Fits:
         return found.model(self.sample, "photo")
 
     def scene(self) -> MethodModel:
-        scene = scenes.Scene(self.sample, Controls.of(self.settings, "scene"), self.limits[0])
+        scene = scenes.Scene(
+            self.sample, Controls.of(self.settings, "scene"), self.limits[0], self.settings.features
+        )
         threshold = scenes.DETAIL_RANGE * scene.controls.detail
 
         def model(limits: tuple[int, int]) -> MethodModel:

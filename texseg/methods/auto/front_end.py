@@ -16,7 +16,6 @@ import numpy as np
 from texseg.arrays import Floats, Labels, Mask
 from texseg.errors import TexsegError
 from texseg.geometry import Window
-from texseg.methods.base import MethodModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,22 +115,6 @@ class FrontEnd(ABC):
                 f"the model needs the features {recorded!r}, but this texseg has "
                 f"{cls.identity()!r}; install a newer texseg"
             )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FrontEndModel(MethodModel):
-    """A model of `auto` that holds its front end. `features` is that one's name and version."""
-
-    method: ClassVar[str] = "auto"
-    features: str
-    front_end: FrontEnd
-
-    def __post_init__(self) -> None:
-        self.front_end.check(self.features)
-
-    @property
-    def alignment(self) -> int:
-        return self.front_end.alignment
 
 
 def padded(planes: Floats, valid: Mask, alignment: int) -> tuple[Floats, Mask]:

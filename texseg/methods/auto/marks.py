@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from texseg.arrays import Floats, Integers
+from texseg.arrays import Floats, Integers, Mask
 from texseg.geometry import Window
+from texseg.methods.holding_out import Folds
 
 ROWS = 5000  # about this many are chosen
 PLACE = 32  # pixels: the marks of one class in a square of this side are hardly independent
@@ -15,7 +16,12 @@ MORE_MARKED = 0.3  # the further power of a class's marks in its weight: large o
 
 
 class Marked(NamedTuple):
-    """For each pixel: its window, row and column, its class from 0, its weight and its place."""
+    """For each pixel: its window, row and column, its class from 0, its weight and its place.
+
+    Attributes:
+        folds: That of its stroke; -1 if its class has only one.
+        teaches: `(fold, pixel)`, whether it is far enough from the strokes of a fold.
+    """
 
     windows: Integers
     rows: Integers
@@ -23,13 +29,15 @@ class Marked(NamedTuple):
     classes: Integers
     weights: Floats
     places: Integers
+    folds: Integers
+    teaches: Mask
 
 
 def choose_marked(sample: Sequence[Window], rng: np.random.Generator) -> Marked:
     maps = {n: each.marks * each.valid for n, each in enumerate(sample) if each.marks is not None}
     totals = np.sum([np.bincount(each[each > 0], minlength=256) for each in maps.values()], axis=0)
     chances = np.minimum(max(ROWS / np.count_nonzero(totals), 200) / np.maximum(totals, 1), 1)
-    parts = []
+    parts, folds = [], Folds.of(sample)
     for n, marks in maps.items():
         y, x = np.nonzero(marks)
         numbers = marks[y, x].astype(int)
@@ -37,10 +45,9 @@ def choose_marked(sample: Sequence[Window], rng: np.random.Generator) -> Marked:
         _, place, crowd = np.unique(places * 256 + numbers, return_inverse=True, return_counts=True)
         weights = PLACE_WEIGHT / np.sqrt(crowd[place]) / chances[numbers]
         kept = rng.random(len(y)) < chances[numbers]
-        parts.append(
-            [each[kept] for each in (np.full(len(y), n), y, x, numbers - 1, weights, places)]
-        )
-    marked = Marked(*map(np.concatenate, zip(*parts, strict=True)))
+        own = [each[kept] for each in (np.full(len(y), n), y, x, numbers - 1, weights, places)]
+        parts.append([*own, *folds.at(sample[n], y[kept], x[kept], numbers[kept])])
+    marked = Marked(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
     sizes = np.bincount(marked.classes, marked.weights)
     # Within bounds, so that a class with a single dot is not outvoted.
     gains = np.clip(sizes / sizes.mean(), 1 / 4, 4) ** MORE_MARKED * np.maximum(

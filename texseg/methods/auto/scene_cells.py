@@ -4,7 +4,7 @@ Features are reduced to their slowest directions: those that change least betwee
 against their change over the whole sample (Wiskott and Sejnowski, 2002).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -39,6 +39,14 @@ class SlowSpace:
     def points(self, features: Floats, phases: Labels) -> Floats:
         points = features.reshape(phases.size, -1) @ self.axes - self.centres[phases.ravel()]
         return points.reshape(*phases.shape, -1)
+
+    def with_last(self, gain: float, means: Floats) -> "SlowSpace":
+        """With the last features, less their `means`, as further axes."""
+        axes = gain * np.eye(len(self.axes), dtype=np.float32)[:, -len(means) :]
+        centres = np.tile(gain * means, (len(self.centres), 1))
+        return replace(
+            self, axes=np.hstack([self.axes, axes]), centres=np.hstack([self.centres, centres])
+        )
 
     def leading(self, points: Floats) -> Floats:
         return points[..., : len(self.gains)] * self.gains

@@ -30,6 +30,7 @@ def scene_model(sample: Sequence[Window], found: Cut[SceneLevel]) -> SceneModel:
         features=scene.front_end.identity(),
         controls=scene.controls,
         front_end=scene.front_end,
+        deep=scene.deep,
         sigma=scene.sigma,
         space=scene.space,
         prototypes=prototypes,

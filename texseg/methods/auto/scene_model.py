@@ -15,7 +15,7 @@ from texseg.geometry import Window
 from texseg.methods.auto import scene_cells
 from texseg.methods.auto.classifier import POTTS_SIGMA
 from texseg.methods.auto.controls import Controls
-from texseg.methods.auto.front_end import FrontEndModel
+from texseg.methods.auto.front_end_model import FrontEndModel
 from texseg.methods.auto.grid import Box
 from texseg.methods.auto.novelty import Norms
 from texseg.methods.auto.pixels import choose_by_block, finished_maps
@@ -57,14 +57,22 @@ class SceneModel(FrontEndModel):
     def halo(self) -> int:
         sweeps = 2 * radius(POTTS_SIGMA * self.controls.stretch) * sqrt(scene_cells.SWEEPS)
         cells = hypot(sweeps, radius(PRIOR_SIGMA), Norms.REACH)
-        return self.front_end.halo(self.sigma, self.controls.cell * cells, self._margin)
+        return self.with_network(
+            self.front_end.halo(self.sigma, self.controls.cell * cells, self._margin)
+        )
 
     def label(self, window: Window) -> dict[str, Array]:
         tables, maps = window.memo.pop(self.method, (None, None))
         if tables is self.tables:  # the fit has labelled this window
             return dict(maps)
         encoding = self.front_end.encode(window)
-        return self.maps_of(window, encoding, self.front_end.pooled(encoding, self.sigma))
+        features, deep = (
+            self.front_end.pooled(encoding, self.sigma),
+            self.deep_cells(window, encoding),
+        )
+        return self.maps_of(
+            window, encoding, features if deep is None else np.concatenate([features, deep], -1)
+        )
 
     def maps_of(self, window: Window, encoding: WordEncoding, features: Floats) -> dict[str, Array]:
         phases, core = encoding.phases, encoding.core

@@ -8,6 +8,7 @@ Large classes have the better prior, so they take in their fringes.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from texseg.clustering.kmeans import divisive_centres, nearest_centre
 from texseg.geometry import Window
 from texseg.methods.auto import gates
 from texseg.methods.auto.controls import Controls
+from texseg.methods.auto.deep_features import fit_deep
 from texseg.methods.auto.grid import label_moments, relabelled, with_ridge
 from texseg.methods.auto.scene_cells import Prototypes, fit_slow_space
 from texseg.methods.auto.scene_evidence import Cells, pair_evidence
@@ -31,6 +33,10 @@ GRAIN_WORDS = 0.6  # their weight beside the colour words
 # Of the discriminants: a factor on their scores, the share of the mean variance that is added to
 # their scatter, and the power of a class's size in its prior.
 SHARPNESS, RIDGE, PRIOR = 4 / 3, 0.05, 2.8
+# With a pretrained network: the weight of its features in the slow space, where the means and the
+# words each have 1; their gain as further axes of the discriminants; and the prior's power.
+DEEP_SCALE, DEEP_GAIN, DEEP_PRIOR = 0.12, 3.0, 1.5
+DEEP_GAP = 0.37  # two classes whose means are this far apart there, squared, keep the gate's odds
 ACROSS_PHASES = -100.0  # the log-odds of a join that only a count can force
 DETAIL_RANGE = 2.0  # the threshold of the cut at `detail=1`
 _POINTS = 5000  # that the first classes are found on
@@ -47,9 +53,16 @@ class Scene:
         points, slow: Its features in the slow space, and the leading ones of those.
         steady: How flat those are around it, from 0 to 1.
         say: How much it counts when discriminants are learnt.
+        deep: The features of the pretrained `network`, if one is named. They come last.
     """
 
-    def __init__(self, sample: Sequence[Window], controls: Controls, asked: int = 1):
+    def __init__(
+        self,
+        sample: Sequence[Window],
+        controls: Controls,
+        asked: int = 1,
+        network: str | None = None,
+    ):
         self.controls = controls
         self.sigma = max(SIGMA * controls.stretch, 0.4)
         self.front_end, encodings = fit_words(sample, controls, self.sigma, asked)
@@ -58,9 +71,18 @@ class Scene:
         self.phases: Labels = sheet.lay_out(each.phases for each in encodings)
         self.core: Floats = sheet.lay_out(each.core for each in encodings)
         self.features = sheet.features([self.sigma])
+        scales = self._scales()
+        self.deep = deep = fit_deep(sample, network) if network else None
+        if deep:
+            shapes = (encoding.weight.shape for encoding in encodings)
+            cells = sheet.lay_out(map(deep.of, sample, shapes, repeat(controls.cell)))
+            self.features = np.concatenate([self.features, cells], axis=-1)
+            scales = np.append(scales, np.full(cells.shape[-1], DEEP_SCALE, np.float32))
         self.space = fit_slow_space(
-            self.features, self.core, self.phases, self._scales(), self.front_end.phases.count
+            self.features, self.core, self.phases, scales, self.front_end.phases.count
         )
+        if deep:
+            self.space = self.space.with_last(DEEP_GAIN, cells[self.core > 0].mean(axis=0))
         self.points = self.space.points(self.features, self.phases)
         self.steady = self.space.steadiness(self.points, self.core, self.phases)
         self.say = self.steady * self.core
@@ -97,7 +119,7 @@ class Scene:
 
     def first_level(self, fewest: int, judge: Judge = gates.scene_judge) -> "SceneLevel":
         labels, phases = self._first_classes(max(FIRST_CLASSES, 2 * fewest), fewest)
-        level = SceneLevel.learnt(self, judge, labels, phases, PRIOR)
+        level = SceneLevel.learnt(self, judge, labels, phases, DEEP_PRIOR if self.deep else PRIOR)
         return level if level.count >= fewest else SceneLevel.learnt(self, judge, labels, phases, 0)
 
     def _first_classes(self, count: int, fewest: int) -> tuple[Integers, Integers]:
@@ -169,6 +191,10 @@ class SceneLevel:
     def verdicts(self) -> Verdicts:
         pairs, evidence, blemishes = self.evidence
         odds = self.judge(evidence) + blemishes
+        if deep := self.scene.deep:
+            cells = np.ascontiguousarray(self.scene.features[..., -len(deep.centre) :])
+            means = label_moments(cells, self.labels, self.scene.core, self.count)[1][pairs]
+            odds -= np.log((((means[:, 0] - means[:, 1]) ** 2).sum(axis=1) + 0.02) / DEEP_GAP)
         first, second = self.prototypes.phases[pairs.T]
         levels = self.scene.front_end.phase_colours
         # Across phases, the order is Ward's.

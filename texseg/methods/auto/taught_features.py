@@ -45,8 +45,11 @@ class Contexts:
         """In cells."""
         return radius(max(*SURROUNDS, *CONTEXTS))
 
-    def of(self, encoding: Encoding, features: Floats) -> list[Floats]:
-        """`(y, x, d)` for each cell: its relative colours, and then each context."""
+    def of(self, encoding: Encoding, features: Floats, deep: Floats | None) -> list[Floats]:
+        """`(y, x, d)` for each cell: its relative colours, and then each context.
+
+        A network's `deep` features join the first context.
+        """
         weight, reduced = encoding.weight, features @ self.axes - self.centre
         parts = [_relative_colours(encoding)]
         for sigma in CONTEXTS:
@@ -57,7 +60,15 @@ class Contexts:
                 parts.append(local_mean(means, calm, sigma))
             else:
                 parts.append(_wide_mean(reduced, weight, sigma) if sigma else reduced)
+        if deep is not None:
+            parts[1] = np.concatenate([parts[1], deep], axis=-1)
         return parts
+
+
+def as_in_wider_regions(groups: list[Floats]) -> list[Floats]:
+    """Rows of `Contexts.of` as they would be in a region without end."""
+    relative, *contexts = groups
+    return [np.zeros_like(relative), *contexts[:2], *[contexts[1]] * len(contexts[2:])]
 
 
 def _wide_mean(values: Floats, weight: Floats, sigma: float) -> Floats:

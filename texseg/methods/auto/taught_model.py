@@ -7,7 +7,8 @@ import numpy as np
 from texseg.arrays import Array, Floats, Integers
 from texseg.geometry import Window
 from texseg.methods.auto import network
-from texseg.methods.auto.front_end import Encoding, FrontEndModel
+from texseg.methods.auto.front_end import Encoding
+from texseg.methods.auto.front_end_model import FrontEndModel
 from texseg.methods.auto.grid import Box
 from texseg.methods.auto.novelty import Norms
 from texseg.methods.auto.pixels import choose_by_block, finished_maps
@@ -42,9 +43,11 @@ class Scorer:
     spread: float
     edge: float
 
-    def labels(self, encoding: Encoding, features: Floats) -> tuple[Array, Floats, Integers]:
+    def labels(
+        self, encoding: Encoding, features: Floats, deep: Floats | None
+    ) -> tuple[Array, Floats, Integers]:
         """Each pixel's class from 0 and its belief in that, and the class of each cell."""
-        scores = self._cell_scores(self.contexts.of(encoding, features))
+        scores = self._cell_scores(self.contexts.of(encoding, features, deep))
         cell = len(encoding.valid) // len(encoding.weight)
 
         def beliefs(box: Box) -> Floats:
@@ -81,12 +84,13 @@ class TaughtModel(FrontEndModel):
     @property
     def halo(self) -> int:
         contexts = self.front_end.cell * self.scorer.contexts.reach
-        return self.front_end.halo(NEAR, contexts, _MARGIN + PIXEL_REACH)
+        return self.with_network(self.front_end.halo(NEAR, contexts, _MARGIN + PIXEL_REACH))
 
     def label(self, window: Window) -> dict[str, Array]:
         encoding = self.front_end.encode(window)
         features = self.front_end.features(encoding, [NEAR])
-        labels, certainty, cells = self.scorer.labels(encoding, features)
+        deep = self.deep_cells(window, encoding)
+        labels, certainty, cells = self.scorer.labels(encoding, features, deep)
         strangeness = self.norms.strangeness(features, cells, encoding.weight)
         support = np.sqrt(block_means(certainty, self.front_end.cell))
         return finished_maps(window, labels, certainty, support, strangeness, encoding.weight)

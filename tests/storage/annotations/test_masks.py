@@ -78,3 +78,32 @@ def test_polygons_that_miss_the_image_are_noted(tmp_path, geotiff, noise, read, 
     _, valid, info = read(geotiff("b.tif", noise(1, 40, 60), crs="EPSG:32633"), mask=mask)
     assert not valid.any()
     assert "no polygon" in info.notes[0]
+
+
+def test_a_mask_may_be_values_of_the_images_own_band(geotiff, noise, read):
+    quality = np.where(INSIDE, np.where(np.arange(60) % 2, 2, 4), 1).astype(np.uint8)
+    pixels = np.concatenate([noise(1, 40, 60), quality[None]])
+    scene = geotiff("a.tif", pixels)
+    found, valid, _ = read(scene, mask_band=2, mask_values="2,4", invert_mask=True)
+    np.testing.assert_array_equal(valid, ~INSIDE)
+    np.testing.assert_array_equal(found, pixels[:1])
+    halved = read(scene, mask_band="2", mask_values="2,4", level=1)[1]  # codes are not averaged
+    np.testing.assert_array_equal(halved, INSIDE[::2, ::2])
+    other = geotiff("b.tif", noise(1, 40, 60))
+    valid = read(other, mask=scene, mask_band=2, mask_values=4)[1]
+    np.testing.assert_array_equal(valid, quality == 4)
+    with pytest.raises(TexsegError, match="--mask-band"):
+        read(other, mask=scene, mask_values=4)
+
+
+def test_what_a_mask_cannot_use_is_named(tmp_path, photo, read):
+    shapes = [shapely.box(12, 8, 36, 24).__geo_interface__, shapely.Point(3, 3).__geo_interface__]
+    broken = {"type": "Polygon", "coordinates": [[[0, 0], [1]]]}
+    (mask := tmp_path / "mask.geojson").write_text(
+        json.dumps(list(map(feature, [*shapes, broken])))
+    )
+    _, valid, info = read(photo, mask=mask)
+    np.testing.assert_array_equal(valid, INSIDE)
+    assert "no readable shape (3)" in info.notes[0] and "needs polygons (2)" in info.notes[1]
+    mask.write_text('{"type": "FeatureCollection", "features": []}')
+    assert read(photo, mask=mask, invert_mask=True)[2].notes == ("its mask mask.geojson is empty",)

@@ -5,7 +5,10 @@ from scipy.io import savemat
 
 from texseg.errors import TexsegError
 from texseg.metrics import evaluate
-from texseg.storage.readers.truth import TruthFolder, open_truth
+from texseg.storage.annotations.finding import Annotations
+from texseg.storage.annotations.maps import read_map
+from texseg.storage.readers import Location
+from texseg.storage.readers.finding import locate
 
 CLASSES = np.random.default_rng(0).integers(0, 4, (20, 30), np.uint8)
 COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 2], [2, 2, 2]], np.uint8)
@@ -13,8 +16,7 @@ COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 2], [2, 2, 2]], np.uint8)
 
 def read(image, path):
     image.save(path)
-    with open_truth(path) as truth:
-        return truth.read()
+    return read_map(locate(path))
 
 
 def with_palette(indices, colours):
@@ -53,18 +55,10 @@ def test_transparent_pixels_are_masked(tmp_path):
     assert (truth.mask[0] == (alpha == 0)).all()
 
 
-def test_a_window_is_a_slice_of_the_whole(tmp_path):
-    Image.fromarray(CLASSES).save(tmp_path / "a.png")
-    with open_truth(tmp_path / "a.png") as truth:
-        assert truth.shape == CLASSES.shape
-        assert (truth.read(slice(3, 9), slice(25, 99))[0] == CLASSES[3:9, 25:]).all()
-
-
 def test_a_bsds_file_gives_a_map_for_each_labeller(tmp_path):
     cells = np.array([[{"Segmentation": CLASSES}, {"Segmentation": CLASSES + 1}]])
     savemat(tmp_path / "a.mat", {"groundTruth": cells})
-    with open_truth(tmp_path / "a.mat") as truth:
-        assert (truth.read() == [CLASSES, CLASSES + 1]).all()
+    assert (read_map(locate(tmp_path / "a.mat")) == [CLASSES, CLASSES + 1]).all()
 
 
 def test_unusable_files_are_refused_by_name(tmp_path):
@@ -73,8 +67,8 @@ def test_unusable_files_are_refused_by_name(tmp_path):
     Image.fromarray(CLASSES).save(tmp_path / "lossy.jpg")
     Image.fromarray(CLASSES / np.float32(3)).save(tmp_path / "fractions.tif")
     for path in [*tmp_path.iterdir(), tmp_path / "absent.png"]:
-        with pytest.raises(TexsegError, match=path.name), open_truth(path) as truth:
-            truth.read()
+        with pytest.raises(TexsegError, match=path.name):
+            read_map(locate(path))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +82,8 @@ def test_unusable_files_are_refused_by_name(tmp_path):
         (["a.png", "site/a.png"], "site/a.ome.tif", "site/a.png"),
         (["a.png", "a#1.png"], "a.tif#1", "a#1.png"),
         (["a.png"], "site/a.png", None),
+        (["a_RoiSet.zip"], "a.tif", "a_RoiSet.zip"),
+        (["a.shp", "a.dbf"], "a.tif", "a.shp"),
         (["a.txt"], "a.png", None),
     ],
 )
@@ -95,7 +91,7 @@ def test_the_truth_is_found_by_the_name_of_its_image(tmp_path, files, image, exp
     for file in files:
         (tmp_path / file).parent.mkdir(exist_ok=True)
         (tmp_path / file).touch()
-    found = TruthFolder(tmp_path).find(image)
+    found = Annotations(Location.parse(tmp_path)).find(image)
     assert (found and found.uri) == (expected and (tmp_path / expected).as_posix())
 
 
@@ -103,6 +99,6 @@ def test_two_candidates_or_no_folder_are_errors(tmp_path):
     (tmp_path / "a.png").touch()
     (tmp_path / "a.mat").touch()
     with pytest.raises(TexsegError, match=r"a\.mat and a\.png"):
-        TruthFolder(tmp_path).find("a.jpg")
-    with pytest.raises(TexsegError, match="not a folder"):
-        TruthFolder(tmp_path / "absent")
+        Annotations(Location.parse(tmp_path)).find("a.jpg")
+    with pytest.raises(TexsegError, match="does not exist"):
+        Annotations(Location.parse(tmp_path / "absent"))
