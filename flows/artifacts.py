@@ -72,6 +72,17 @@ class Tracker(Watcher):
             "seconds": round(summary.seconds, 1),
             **{f"mean {name}": round(value, 2) for name, value in summary.scores.items()},
         }
+        if summary.held_out:
+            for name, own in summary.held_out.by_class().items():
+                figures |= (
+                    {f"held out, {name}, % right": round(100 * own["recall"], 1)}
+                    if own["pixels"]
+                    else {}
+                )
+        if summary.unused:
+            figures["annotations not used"] = len(summary.unused)
+        for line in summary.unused[:_SHOWN_FAILURES]:
+            self._log.warning("Not used: %s", line)
         if summary.most_novel:
             name, share = summary.most_novel
             figures[f"novel pixels in {name}, %"] = round(100 * share, 1)

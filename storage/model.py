@@ -1,16 +1,13 @@
-"""The public model: what a method learnt, its legend and the images that it suits, as one file."""
+"""The public model: what a method learnt, its legend and the images that it suits."""
 
-import io
-import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import ValidationError
 
 from texseg import methods
 from texseg.arrays import Array, Floats
@@ -18,21 +15,16 @@ from texseg.errors import TexsegError
 from texseg.geometry import Window
 from texseg.legend import ClassEntry, Legend
 from texseg.methods.base import MethodModel
-from texseg.settings import MethodSettings, values_of
+from texseg.settings import MethodSettings
+from texseg.storage import model_file
 from texseg.storage.imagery import Imagery, length_text
+from texseg.storage.model_file import FORMAT
 from texseg.storage.readers import Location
 from texseg.storage.samples import PATCH, Squares, pictures_of
 from texseg.storage.store.bucket import Bucket
 
 if TYPE_CHECKING:
     from texseg.metrics.confusion import Confusion
-
-FORMAT = 2
-MAX_BYTES = 2**28  # hundreds of times a real model
-
-
-class DamagedModel(TexsegError):
-    """The bytes are not those of a model."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -215,85 +207,17 @@ class Model:
     def id(self) -> str:
         """The same for models that label and name alike."""
         digest = blake2b(digest_size=8)
-        for name, array in sorted(self._arrays().items()):
+        for name, array in sorted(model_file.arrays_of(self).items()):
             digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
     def to_bytes(self) -> bytes:
-        stream = io.BytesIO()
-        areas = {} if self.areas is None or self.format == 1 else {"areas": self.areas}
-        np.savez_compressed(stream, allow_pickle=False, **self._arrays(), **areas)
-        return stream.getvalue()
+        return model_file.write(self)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
         """The inverse of `to_bytes`. An error calls the model `name`."""
-        damaged = DamagedModel(
-            f"{name} is damaged or is not a texseg model; copy it again, or fit a new one"
-        )
-        try:
-            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-                if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-                    raise ValueError(f"it unpacks to over {MAX_BYTES:,} bytes")
-                arrays = dict(archive)
-            plain = json.loads(arrays.pop("texseg.json").tobytes())
-            version = int(plain["format"])
-        except Exception as error:  # a damaged zip file can raise almost anything
-            raise damaged from error
-        if version > FORMAT:
-            raise TexsegError(
-                f"{name} is a model of format {version}, but this texseg reads up to format "
-                f"{FORMAT}; install a newer texseg"
-            )
-        try:
-            return cls._from_plain(plain, arrays)
-        except (DamagedModel, KeyError, ValidationError) as error:  # a part is missing or unfit
-            raise damaged from error
-        except TexsegError as error:
-            raise TexsegError(f"{name}: {error}") from None
-
-    def _arrays(self) -> dict[str, Array]:
-        values, arrays = self.learnt.to_plain()
-        plain = {
-            "format": self.format,
-            "settings": values_of(MethodSettings, self.settings) | {"method": self.method},
-            "imagery": asdict(self.imagery),
-            "legend": self.legend.to_json(),
-            "learnt": values,
-        }
-        text = json.dumps(plain, sort_keys=True, default=lambda number: number.item())
-        return {
-            "texseg.json": np.frombuffer(text.encode(), np.uint8),
-            "samples": self.samples,
-            "sample_classes": self.sample_classes,
-            **({} if self.tones is None else {"tones": self.tones}),
-            **({f"squares.{k}": v for k, v in vars(self.squares).items()} if self.squares else {}),
-            **{f"learnt.{name}": array for name, array in arrays.items()},
-        }
-
-    @classmethod
-    def _from_plain(cls, plain: dict[str, Any], arrays: dict[str, Array]) -> Self:
-        settings, legend = MethodSettings(**plain["settings"]), Legend.from_json(plain["legend"])
-        samples = arrays.pop("samples"), arrays.pop("sample_classes")
-        kept = [
-            arrays.pop(f"squares.{name}")
-            for name in ("pixels", "labels")
-            if f"squares.{name}" in arrays
-        ]
-        squares, tones, areas = (
-            Squares(*kept) if kept else None,
-            arrays.pop("tones", None),
-            arrays.pop("areas", None),
-        )
-        own = {name.removeprefix("learnt."): array for name, array in arrays.items()}
-        learnt = methods.from_plain(settings.method, plain["learnt"], own)
-        if learnt.n_classes != len(legend.numbers):
-            raise DamagedModel("the legend does not match the classes")
-        fields = plain["imagery"]
-        imagery = Imagery(**fields | {name: tuple(fields[name]) for name in ("bands", "values")})
-        return cls(
-            learnt, legend, settings, imagery, *samples, plain["format"], squares, tones, areas
-        )
+        return cls(**model_file.read(content, name))
 
     def _repr_html_(self) -> str:
         from texseg.storage.report.legend import model_html

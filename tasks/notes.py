@@ -50,6 +50,8 @@ def fill_note(fills: Sequence[float]) -> str:
 def _one_class(way: str | None, of_many: bool) -> str:
     if of_many:
         return "one class of the legend covers the whole image; to divide it, segment it alone"
+    if way == "taught":
+        return "the examples mark only one class, so it covers the whole image"
     if way == "texture":
         return "one even texture was found; to divide it, try --preset scene or --classes 2"
     more = "--detail 0.5, " if way else ""

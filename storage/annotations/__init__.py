@@ -2,5 +2,5 @@
 
 `finding` gives each image its file. A file is a raster, which `maps` reads, or a `drawing` of
 shapes, which `geojson`, `layers` or `imagej` reads and `classes` names. `placing` puts either on an
-image's pixels, with `shapes` for drawings. `masks` applies the result to an image.
+image's pixels, with `shapes` and `coordinates`. `masks` applies the result to an image.
 """

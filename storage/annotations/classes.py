@@ -58,7 +58,7 @@ def classes_of(drawing: Drawing, class_field: str | None) -> Classes:
         )
 
     def beside(fields: Iterable[str], suits: Callable[[Any], bool], distinct: bool) -> Any:
-        for other in fields:
+        for other in (name for name in fields if name in map(folded, drawing.fields)):
             column = zip(keys, _column(drawing, other), strict=True)
             pairs = {(key, value) for key, value in column if key is not None}
             is_apart = not distinct or len({value for _, value in pairs}) == len(pairs)
@@ -70,7 +70,7 @@ def classes_of(drawing: Drawing, class_field: str | None) -> Classes:
     has_repeats = len(commonest) < spellings.total()
     numbers = beside(_NUMBER_FIELDS[: None if has_repeats else -1], _is_number, True)
     names = beside(_NAME_FIELDS, lambda value: isinstance(value, str), True)
-    colours = beside((f"{field} colour", *_COLOUR_FIELDS), _is_colour, False)
+    colours = beside((f"{folded(field)} colour", *_COLOUR_FIELDS), _is_colour, False)
     by_code = {
         code: DrawnClass(
             value if _is_number(value) else numbers.get(key),
@@ -90,8 +90,7 @@ def classes_of(drawing: Drawing, class_field: str | None) -> Classes:
 
 
 def _class_field(drawing: Drawing, given: str | None) -> str:
-    fields = {name: None for each in drawing.features for name in each.fields}
-    fields.pop("classification colour", None)
+    fields = [name for name in drawing.fields if name != "classification colour"]
     usual = ("name", "group") if drawing.program == "ImageJ" else ("class", "classification")
     filled = [name for name in ([given] if given else usual) if _count(drawing, name)]
     if drawing.program == "ImageJ" and not given and len(filled) == 2:
@@ -118,10 +117,14 @@ def _count(drawing: Drawing, field: str) -> int:
 
 def _column(drawing: Drawing, field: str) -> list[Any]:
     """Each feature's value in a field of this name. Failing that, it may be in any letter case."""
-    present = {name for each in drawing.features for name in each.fields}
-    names = sorted((n for n in present if folded(n) == folded(field)), key=lambda n: n != field)
-    rows = ((_cleaned(each.fields.get(name)) for name in names) for each in drawing.features)
-    return [next((value for value in row if value is not None), None) for row in rows]
+    names = sorted(
+        (n for n in drawing.fields if folded(n) == folded(field)), key=lambda n: n != field
+    )
+    values: list[Any] = [None] * len(drawing.features)
+    for name in reversed(names):
+        own = (_cleaned(each.fields.get(name)) for each in drawing.features)
+        values = [old if new is None else new for old, new in zip(values, own, strict=True)]
+    return values
 
 
 def _cleaned(value: Any) -> int | str | None:

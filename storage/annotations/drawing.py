@@ -64,6 +64,10 @@ class Drawing:
         return shapely.total_bounds(shapes) if len(self.tree) else np.full(4, np.nan)
 
     @cached_property
+    def fields(self) -> list[str]:
+        return list({name: None for each in self.features for name in each.fields})
+
+    @cached_property
     def names_planes(self) -> bool:
         return any(each.plane for each in self.features)
 

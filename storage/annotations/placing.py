@@ -16,10 +16,11 @@ from texseg.geometry import Plane, Window
 from texseg.legend import DrawnClass
 from texseg.read_settings import ReadSettings
 from texseg.storage.annotations.classes import classes_of
+from texseg.storage.annotations.coordinates import outline_in
 from texseg.storage.annotations.drawing import read_drawing
 from texseg.storage.annotations.finding import is_drawing
 from texseg.storage.annotations.maps import as_masked, open_map
-from texseg.storage.annotations.shapes import Shapes, outline_in
+from texseg.storage.annotations.shapes import Shapes
 from texseg.storage.readers import ImageFile, ImageInfo, Source
 from texseg.storage.readers.regrid import aligned
 from texseg.storage.readers.source import banded
@@ -77,7 +78,7 @@ def placed(
 
         def touches(_: Plane, rows: slice, columns: slice) -> bool:
             window = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
-            return extent is None or not extent.is_valid or extent.intersects(window)
+            return not shapely.is_valid(extent) or extent.intersects(window)
 
         yield Placed(lambda *window: as_masked(on_grid.read(*window)), touches)
 
@@ -140,7 +141,7 @@ def _pixels_outside(raster: Source, images: Sequence[ImageInfo]) -> int:
     own, count = raster.info, 0
     if any(own.shape == info.shape and not _both_georeferenced(own, info) for info in images):
         return 0
-    outlines = [each for info in images if (each := outline_in(info, own)).is_valid]
+    outlines = [each for info in images if shapely.is_valid(each := outline_in(info, own))]
     whole = shapely.box(0, 0, own.width, own.height)
     if any(each.buffer(0.5).covers(whole) for each in outlines):
         return 0

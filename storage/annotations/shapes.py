@@ -1,31 +1,24 @@
 """Put the shapes of a drawing on an image's pixels."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import json
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import shapely
 from rasterio import Affine
-from rasterio._err import CPLE_BaseError
-from rasterio.control import GroundControlPoint
 from rasterio.errors import CRSError
 from rasterio.features import rasterize
-from rasterio.transform import GCPTransformer
-from rasterio.warp import transform
 
-from texseg.arrays import Array, Integers
+from texseg.arrays import Array, Integers, Mask
 from texseg.errors import TexsegError
 from texseg.geometry import Plane
+from texseg.storage.annotations.coordinates import STEPS, moved, moves_between, outline_of
 from texseg.storage.annotations.drawing import Drawing, Feature
 from texseg.storage.readers import ImageInfo
-from texseg.storage.readers.info import apply, invert
 
-Move = Callable[[Array], Array]  # of `(n, 2)` points
-
-_STEPS = 32  # pieces of an image's side: a straight line in one CRS is a curve in another
+_SPECK = 4  # pixels: a smaller polygon may hold the centre of none
 _ANY = -1  # in place of a plane's index
 
 
@@ -43,30 +36,9 @@ class Shapes:
     tree: Any
 
     @classmethod
-    def of(cls, drawing: Drawing, info: ImageInfo, is_mask: bool = False) -> Self:
+    def of(cls, drawing: Drawing, info: ImageInfo, is_mask: bool = False) -> "Shapes":
         """A mask has only polygons. If it names no plane, it is for all of them."""
-        indices, shapes = _in_pixels(drawing, info)
-        if is_mask:
-            areas = shapely.get_dimensions(shapes) == 2
-            indices, shapes = indices[areas], shapes[areas]
-        else:
-            widths = [drawing.features[index].width / abs(info.to_file[0]) for index in indices]
-            shapes = np.array(list(map(_as_area, shapes, widths)), object)
-        everywhere = is_mask and not drawing.names_planes
-        positions = [
-            [_ANY] * len(info.planes) if everywhere else _plane_of(drawing, index, info, is_mask)
-            for index in indices
-        ]
-        inside = shapely.intersects(
-            shapes, shapely.box(1e-6, 1e-6, info.width - 1e-6, info.height - 1e-6)
-        )
-        kept = [
-            k
-            for k in np.argsort(-shapely.area(shapes), kind="stable")
-            if inside[k] and positions[k] is not None
-        ]
-        planes = np.array([positions[k] for k in kept], int).reshape(len(kept), len(info.planes))
-        return cls(indices[kept], planes, shapely.STRtree(shapes[kept]))
+        return _placed(drawing, json.dumps(info.to_json()), is_mask)
 
     def near(self, plane: Plane, rows: slice, columns: slice) -> Integers:
         """Those whose bounds meet a window, from the bottom up."""
@@ -78,72 +50,66 @@ class Shapes:
 
     def paint(self, codes: Integers, plane: Plane, rows: slice, columns: slice) -> Array:
         """`(y, x)`: the code of the feature over each pixel's centre, or 0."""
-        size, near = (
-            (rows.stop - rows.start, columns.stop - columns.start),
-            self.near(plane, rows, columns),
-        )
-        if not len(near := near[codes[self.indices[near]] > 0]):
+        size = rows.stop - rows.start, columns.stop - columns.start
+        near = self.near(plane, rows, columns)
+        near = near[codes[self.indices[near]] > 0]
+        parts, owners = shapely.get_parts(self.tree.geometries[near], return_index=True)
+        if not (has_area := shapely.length(parts) > 0).any():
             return np.zeros(size, np.uint8)
-        pairs = [
-            (part, code)
-            for shape, code in zip(
-                self.tree.geometries[near], codes[self.indices[near]].tolist(), strict=True
-            )
-            for part in shapely.get_parts(shape)
-            if part.area
-        ]
+        pairs = zip(
+            parts[has_area], codes[self.indices[near[owners[has_area]]]].tolist(), strict=True
+        )
         corner = Affine.translation(columns.start, rows.start)
         painted: Array = rasterize(pairs, size, transform=corner, dtype="uint8")
         return painted
 
 
-def outline_in(info: ImageInfo, other: ImageInfo) -> Any:
-    """The edge of the grid `info`, as a polygon in the pixels of a raster of its file or ground."""
-    outline = _outline(info)
-    if info.geo and other.geo and info.geo.transform and other.geo.transform:
-        on_ground = shapely.transform(outline, _ground(info)[0])
-        projected = shapely.transform(on_ground, _projection(info.geo.crs, other.geo.crs))
-        return shapely.transform(projected, _ground(other)[1])
-    return shapely.transform(outline, _affine(info.to_file))
+@lru_cache(maxsize=4)  # each tile of an image asks again
+def _placed(drawing: Drawing, grid: str, is_mask: bool) -> Shapes:
+    info = ImageInfo.from_json(json.loads(grid))
+    indices, shapes = _in_pixels(drawing, info)
+    kept = shapely.get_dimensions(shapes) == 2 if is_mask else np.ones(len(shapes), bool)
+    for k in () if is_mask else np.flatnonzero(_need_area(shapes)):
+        shapes[k] = _as_area(shapes[k], drawing.features[indices[k]].width / abs(info.to_file[0]))
+    edge = 1e-6  # a shape that only touches the image covers none of it
+    kept &= shapely.intersects(
+        shapely.box(edge, edge, info.width - edge, info.height - edge), shapes
+    )
+    planes = np.full((len(shapes), len(info.planes)), _ANY)
+    if drawing.names_planes or (info.planes and not (is_mask and drawing.program)):
+        for k in np.flatnonzero(kept):
+            position = _plane_of(drawing, indices[k], info, is_mask)
+            kept[k], planes[k] = position is not None, position or _ANY
+    order = np.flatnonzero(kept)[np.argsort(-shapely.area(shapes[kept]), kind="stable")]
+    return Shapes(indices[order], planes[order], shapely.STRtree(shapes[order]))
+
+
+def _need_area(shapes: Array) -> Mask:
+    is_polygon = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+    return np.asarray(~is_polygon | (shapely.area(shapes) < _SPECK))
 
 
 def _in_pixels(drawing: Drawing, info: ImageInfo) -> tuple[Integers, Array]:
     """The features near an image, and their shapes in its pixels."""
-    tree, geo = drawing.tree, info.geo
+    tree = drawing.tree
     if not len(tree):
         return np.empty(0, int), np.empty(0, object)
-    west, south, east, north = drawing.bounds
-    if geo and (geo.transform or (len(geo.gcps) > 2 and geo.crs)) and not drawing.program:
-        crs = drawing.crs or ("OGC:CRS84" if drawing.is_geojson else None)
-        # GeoJSON counts as longitude and latitude, but is often saved in the image's own CRS.
-        if not drawing.crs and np.abs(drawing.bounds).max() > 360:
-            crs = None
-        outward, inward = _ground(info)
-        moves = [outward, _projection(geo.crs, crs)], [_projection(crs, geo.crs), inward]
-    else:
-        is_areas = (shapely.get_dimensions(tree.geometries) == 2).any()
-        if not drawing.program and is_areas and max(east - west, north - south) < 1:
-            raise TexsegError(
-                f"{drawing.location} is in map coordinates, but its image has no georeferencing"
-            )
-        # QGIS shows a plain picture below the x axis.
-        flip = _affine((1, 0, 0, 0, -1 if south + north < 0 and not drawing.program else 1, 0))
-        moves = [_affine(info.to_file), flip], [flip, _affine(invert(info.to_file))]
+    outward, inward = moves_between(info, drawing)
     try:
-        outline = _moved(_outline(info), moves[0])
-        bounds = shapely.bounds(outline)
-        wraps = not np.isfinite(bounds).all() or not outline.is_valid or 180 < bounds[2] <= 360
-        step = np.inf if wraps else (bounds[2:] - bounds[:2]).max() / _STEPS
-        near = shapely.box(*drawing.bounds) if wraps else shapely.box(*bounds).buffer(step)
-        indices = np.sort(tree.query(near))
-        shapes = tree.geometries[indices]
-        if geo and not wraps:  # what lies far outside may have no place in the image's CRS
-            large = ~shapely.covers(near, shapely.envelope(shapes)) & (
-                shapely.length(shapes) > step
-            )
-            shapes[large] = shapely.intersection(shapely.make_valid(shapes[large]), near)
-            shapes = shapely.segmentize(shapes, step)
-        shapes = _moved(shapes, moves[1])
+        outline = moved(outline_of(info), outward)
+        if shapely.is_valid(outline):
+            bounds = shapely.bounds(outline)
+            step = (bounds[2:] - bounds[:2]).max() / STEPS
+            near = shapely.box(*bounds).buffer(step)
+            shapes = tree.geometries[indices := np.sort(tree.query(near))]
+            if info.geo:  # what lies far outside may have no place in the image's CRS
+                large = ~shapely.covers(near, shapely.envelope(shapes))
+                large &= shapely.length(shapes) > step
+                shapes[large] = shapely.intersection(shapely.make_valid(shapes[large]), near)
+                shapes = shapely.segmentize(shapes, step)
+        else:  # the image crosses the antimeridian, or the edge of the drawing's CRS
+            indices, shapes = np.arange(len(tree.geometries)), tree.geometries
+        shapes = moved(shapes, inward)
     except CRSError as error:
         raise TexsegError(f"{drawing.location} has a CRS that cannot be used: {error}") from None
     finite = np.isfinite(shapely.bounds(shapes)).all(axis=-1)
@@ -155,7 +121,7 @@ def _as_area(shape: Any, width: float) -> Any:
     if shapely.get_type_id(shape) > shapely.GeometryType.POLYGON:
         parts = [_as_area(part, width) for part in shapely.get_parts(shape) if not part.is_empty]
         return shapely.multipolygons(shapely.get_parts(parts))
-    if shape.area >= 4:
+    if shape.area >= _SPECK:
         return shape
     if shape.length >= 1 and not shape.area:
         # A shade over half a pixel, so that a line along the edges of pixels still has some.
@@ -200,48 +166,3 @@ def _named_planes(feature: Feature, info: ImageInfo) -> dict[str, int]:
         axis: int(at) for axis, at in given.items() if isinstance(at, int | float) and at % 1 == 0
     }
     return whole or dict(feature.plane)
-
-
-def _outline(info: ImageInfo) -> Any:
-    return shapely.box(0, 0, info.width, info.height).segmentize(max(info.shape) / _STEPS)
-
-
-def _moved(shapes: Any, moves: list[Move]) -> Any:
-    for move in moves:
-        shapes = shapely.transform(shapes, move)
-    return shapes
-
-
-def _affine(matrix: Any) -> Move:
-    return lambda points: np.column_stack(apply(matrix, *points.T))
-
-
-def _ground(info: ImageInfo) -> tuple[Move, Move]:
-    """From a georeferenced image's pixels to its CRS, and back."""
-    assert info.geo
-    if matrix := info.geo.transform:
-        return _affine(matrix), _affine(invert(matrix))
-    controls = [GroundControlPoint(*point) for point in info.geo.gcps]
-
-    def fitted(to_ground: bool, points: Array) -> Array:
-        if not len(points):
-            return points
-        with GCPTransformer(controls) as fit:
-            if to_ground:
-                return np.column_stack(fit.xy(points[:, 1], points[:, 0], offset="ul"))
-            return np.column_stack(fit.rowcol(*points.T, op=float)[::-1])
-
-    return partial(fitted, True), partial(fitted, False)
-
-
-def _projection(crs: str | None, target: str | None) -> Move:
-    """If any point has no place in the target, all become NaN."""
-
-    def move(points: Array) -> Array:
-        if not (crs and target and len(points)) or crs == target:
-            return points
-        with suppress(CPLE_BaseError):
-            return np.column_stack(transform(crs, target, *points.T))
-        return np.full_like(points, np.nan)
-
-    return move

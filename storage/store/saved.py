@@ -3,7 +3,8 @@
 from functools import lru_cache
 
 from texseg.errors import TexsegError
-from texseg.storage.model import MAX_BYTES, DamagedModel, Model
+from texseg.storage.model import Model
+from texseg.storage.model_file import MAX_BYTES, DamagedModel
 from texseg.storage.readers.listing import stat_file
 from texseg.storage.store.arrays import write_group
 from texseg.storage.store.bucket import Bucket, Damaged

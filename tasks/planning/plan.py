@@ -274,9 +274,7 @@ def _was_removed(path: Path) -> bool:
 
 
 def _only_refits(given: RunSettings, conflicts: list[str]) -> bool:
-    return given.refit and all(
-        each.startswith(("examples=", "class_field=", EDITED)) for each in conflicts
-    )
+    return given.refit and all(each.startswith(("examples=", EDITED)) for each in conflicts)
 
 
 def _new_records(plan: Plan) -> Iterator[Record]:

@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 import shapely
+from skimage.measure import label
 
 import texseg
 from texseg.storage.store.bucket import Bucket
@@ -171,4 +172,5 @@ def test_real_polygons_teach_as_their_raster_does(data):
     ]
     assert texseg.evaluate(*(each.labels.values for each in maps))["CO"] > 92
     water = next(each for each in maps[1].classes if each["name"] == "water")
-    assert 0 < water["pixels"] < 0.015 * maps[1].labels.size
+    pieces = np.bincount(label(maps[1].labels.values == water["number"]).ravel())[1:]
+    assert water["pixels"] < 0.015 * maps[1].labels.size and pieces.max() > 300  # the river

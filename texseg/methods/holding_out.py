@@ -30,10 +30,12 @@ class Folds:
     Attributes:
         keys: In order, each a cell's key times `_CLASSES` plus a class.
         folds: For each key; -1 for a class that has only one stroke, and so cannot be tested.
+        teaches: `(fold, key)`, whether it is clear of the marks of that fold.
     """
 
     keys: Integers
     folds: Integers
+    teaches: Mask
 
     @classmethod
     def of(cls, sample: Sequence[Window]) -> Self:
@@ -50,16 +52,16 @@ class Folds:
         for number in np.unique(keys % _CLASSES):
             own = keys % _CLASSES == number
             folds[own] = _dealt(keys[own] // _CLASSES, strokes[own])
-        return cls(keys, folds)
+        cells = keys // _CLASSES
+        near = (cells[folds == fold, None] + _AROUND for fold in range(FOLDS))
+        return cls(keys, folds, np.array([~np.isin(cells, each) for each in near]))
 
     def at(
         self, window: Window, y: Integers, x: Integers, numbers: Integers
     ) -> tuple[Integers, Mask]:
         """For marked pixels: the fold of each, and `(fold, n)` whether it teaches meanwhile."""
-        cells, tested = _cells(window, y, x), self.keys // _CLASSES
-        folds = self.folds[np.searchsorted(self.keys, cells * _CLASSES + numbers)]
-        near = (tested[self.folds == fold, None] + _AROUND for fold in range(FOLDS))
-        return folds, np.array([~np.isin(cells, each) for each in near]).reshape(FOLDS, len(cells))
+        at = np.searchsorted(self.keys, _cells(window, y, x) * _CLASSES + numbers)
+        return self.folds[at], self.teaches[:, at]
 
 
 def held_out_by_refits(

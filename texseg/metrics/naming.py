@@ -55,6 +55,8 @@ class Naming:
         found, counts = (
             ([*found, NO_LABEL], counts) if len(table.missed) else (found, counts[:, :-1])
         )
+        order = np.argsort([pairs.get(each, np.inf) for each in values], kind="stable")
+        values, counts = [values[k] for k in order], counts[order]  # as the legend has them
         true = [names[pairs[each]] if each in pairs else self._name_of(each) for each in values]
         if not pairs:
             return Confusion.by_overlap(true, found, counts)

@@ -227,3 +227,19 @@ def test_each_feature_marks_a_pixel_whatever_the_window(seed):
     whole = shapes.paint(codes, (), slice(0, 40), slice(0, 40))
     rows, columns = (slice(int(start), 40) for start in rng.integers(0, 39, 2))
     assert whole.any() and (shapes.paint(codes, (), rows, columns) == whole[rows, columns]).all()
+
+
+def test_a_layer_of_the_whole_world_serves_a_scene_across_the_antimeridian(
+    tmp_path, geotiff, noise
+):
+    place = {"crs": "EPSG:32601", "transform": rasterio.Affine(1000, 0, 1.4e5, 0, -1000, 4e4)}
+    scene = geotiff("a.tif", noise(1, 40, 60), **place)
+    shapes = [
+        shapely.box(179, -1, 180, 1),
+        shapely.box(-180, -1, -179, 1),
+        shapely.box(-88, 0, -87, 1),
+    ]
+    found, unused = classes(
+        layer(tmp_path / "a.gpkg", shapes, "EPSG:4326", **{"class": NAMES}), scene
+    )
+    assert found[20, [5, 55]].tolist() == NAMES[:2] and "1 feature outside" in unused[0]

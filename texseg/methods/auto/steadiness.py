@@ -44,8 +44,8 @@ def steadiest(examples: Examples, widths: Sequence[int], is_deep: bool) -> Trial
     lost = class_errors(own, steady.classes_of(drifted)) - class_errors(own, plain.classes_of(rows))
     if lost.max() > (MOST_LOST_BY_PIXEL if plain.shares[0] > BY_PIXEL else MOST_LOST):
         return plain
-    # Without the level, a network's coarse features would take the place of the pixel's own.
-    if is_deep and plain.shares[0] > PARTLY_BY_PIXEL:
+    # Coarser features would take the place of the pixel's own, and thin things would be lost.
+    if plain.shares[0] > (PARTLY_BY_PIXEL if is_deep else BY_PIXEL):
         moved = class_errors(known, steady.classes_of(examples.unmarked))
         return plain if moved.max() > MOST_MOVED else steady
     return steady
