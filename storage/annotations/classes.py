@@ -17,8 +17,8 @@ from texseg.legend import DrawnClass, folded
 from texseg.limits import MAX_CLASSES
 from texseg.storage.annotations.drawing import Drawing
 
-_NUMBER_FIELDS = ("class_id", "classid", "code", "number", "value", "id")
-_NAME_FIELDS = ("class_name", "classname", "name", "label")
+_NUMBER_FIELDS = ("class_id", "classid", "code", "number", "value")
+_NAME_FIELDS = ("class_name", "classname")
 _COLOUR_FIELDS = ("colour", "color")
 _QUPATH_REGION = "region*"  # it bounds where QuPath trains, and is no class
 
@@ -66,11 +66,16 @@ def classes_of(drawing: Drawing, class_field: str | None) -> Classes:
                 return dict(pairs)
         return {}
 
-    # A field that numbers the features themselves also has one value for each class of one feature.
-    has_repeats = len(commonest) < spellings.total()
-    numbers = beside(_NUMBER_FIELDS[: None if has_repeats else -1], _is_number, True)
-    names = beside(_NAME_FIELDS, lambda value: isinstance(value, str), True)
-    colours = beside((f"{folded(field)} colour", *_COLOUR_FIELDS), _is_colour, False)
+    # Where each class has one feature, a feature's own id or name would pass for its class's.
+    has_repeats = 1 < len(commonest) < spellings.total()
+    numbers = beside(_NUMBER_FIELDS + ("id",) * has_repeats, _is_number, True)
+    colours = beside([f"{folded(field)} colour"], _is_colour, False) or beside(
+        _COLOUR_FIELDS, _is_colour, True
+    )
+    is_legend = has_repeats or bool(colours)
+    names = beside(
+        _NAME_FIELDS + ("name", "label") * is_legend, lambda value: isinstance(value, str), True
+    )
     by_code = {
         code: DrawnClass(
             value if _is_number(value) else numbers.get(key),

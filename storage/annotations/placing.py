@@ -78,7 +78,7 @@ def placed(
 
         def touches(_: Plane, rows: slice, columns: slice) -> bool:
             window = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
-            return not shapely.is_valid(extent) or extent.intersects(window)
+            return not shapely.is_valid(extent) or bool(shapely.intersects(extent, window))
 
         yield Placed(lambda *window: as_masked(on_grid.read(*window)), touches)
 

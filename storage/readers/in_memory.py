@@ -76,8 +76,9 @@ class ArrayImage:
                 tuple(each[k] for k in kept) for each in (stated.scales, stated.offsets)
             )
             info = replace(info, scales=scales, offsets=offsets)
-        size = stated.pixel_size if stated and stated.shape == info.shape else None
-        info = replace(info, pixel_size=size or _ground_size(image, y, x))
+        whole = stated if stated and stated.shape == info.shape else info
+        info = replace(info, geo=georeference_of(image, y, x) or whole.geo, to_file=whole.to_file)
+        info = replace(info, pixel_size=whole.pixel_size or _ground_size(info))
         valid = None if valid is None else valid.transpose(*planes, y, x).data
         return cls(name, pixels, valid, info, image.attrs.get("_FillValue"))
 
@@ -178,15 +179,21 @@ def _describe(pixels: Any, name: str, axes: list[str], bands: Any) -> ImageInfo:
     return ImageInfo(height, width, names, dtype, planes, sequential=wide)
 
 
-def _ground_size(image: Any, y: Any, x: Any) -> tuple[float, float] | None:
-    """The pixel size of a DataArray that is georeferenced as rioxarray does it."""
+def georeference_of(image: Any, y: Any, x: Any) -> Georeference | None:
+    """Where a DataArray lies, if it is georeferenced as rioxarray does it."""
     crs = (
         image.coords["spatial_ref"].attrs.get("crs_wkt") if "spatial_ref" in image.coords else None
     )
     if not crs or any(dim not in image.coords or image.sizes[dim] < 2 for dim in (y, x)):
         return None
+    (top, bottom), (left, right) = (image[dim].values[[0, -1]].tolist() for dim in (y, x))
+    down, across = (bottom - top) / (image.sizes[y] - 1), (right - left) / (image.sizes[x] - 1)
+    return Georeference(crs, (across, 0, left - across / 2, 0, down, top - down / 2))
+
+
+def _ground_size(info: ImageInfo) -> tuple[float, float] | None:
+    if not info.geo:
+        return None
     from texseg.storage.readers.geo import ground_size
 
-    (top, below), (left, beside) = (image[dim].values[:2].tolist() for dim in (y, x))
-    transform = (beside - left, 0, left, 0, below - top, top)
-    return ground_size(Georeference(crs, transform), (image.sizes[y], image.sizes[x]))
+    return ground_size(info.geo, info.shape)

@@ -181,13 +181,17 @@ def _numbered(
         from texseg.tasks.legend.marked_files import classes_in, grid_if_touched, in_colours
 
         grids: dict[ImageFile, list[ImageInfo]] = {}
-        outcomes = engine.map(
-            Call("survey", partial(grid_if_touched, each, settings), 0) for each in with_files
-        )
+        is_for_all = len({each.marks for each in with_files}) == 1 < len(with_files)
+        touch = partial(grid_if_touched, settings=settings, is_for_all=is_for_all)
+        outcomes = engine.map(Call("survey", partial(touch, each), 0) for each in with_files)
         for each, info in zip(with_files, map(_succeeded, outcomes), strict=True):
             assert isinstance(each.marks, ImageFile)
-            grids.setdefault(each.marks, []).extend([info] if info else [])
-            kept += [each] if info else []
+            touched = grids.setdefault(each.marks, [])
+            if isinstance(info, ImageInfo):
+                touched.append(info)
+                kept.append(each)
+            elif info:
+                unused.append(info)
         calls = (Call("survey", partial(classes_in, *pair, settings), 0) for pair in grids.items())
         for file, (own, lines) in zip(grids, map(_succeeded, engine.map(calls)), strict=True):
             drawn[file], unused = own, unused + lines

@@ -23,10 +23,20 @@ _WHITE = 255
 _MOST_COLOURS = 32  # more than this is a picture or a soft brush, not a painting of classes
 
 
-def grid_if_touched(marked: TrainingImage, settings: FitSettings) -> ImageInfo | None:
-    """The image's grid; None if its file of marks lies wholly outside it."""
-    with open_for(marked.image, marked.series, settings) as source:
-        info = source.info
+def grid_if_touched(
+    marked: TrainingImage, settings: FitSettings, is_for_all: bool
+) -> ImageInfo | str | None:
+    """The image's grid; None if its file of marks lies wholly outside it.
+
+    If that file `is_for_all` images, one that cannot be opened gives a line instead of an error.
+    """
+    try:
+        with open_for(marked.image, marked.series, settings) as source:
+            info = source.info
+    except TexsegError as error:
+        if is_for_all:
+            return f"the marks on {marked.image.name}, if it has any: {error}"
+        raise
     with marked.open_marks(info, settings) as marks:
         whole = slice(0, info.height), slice(0, info.width)
         return (

@@ -174,3 +174,32 @@ def test_real_polygons_teach_as_their_raster_does(data):
     water = next(each for each in maps[1].classes if each["name"] == "water")
     pieces = np.bincount(label(maps[1].labels.values == water["number"]).ravel())[1:]
     assert water["pixels"] < 0.015 * maps[1].labels.size and pieces.max() > 300  # the river
+
+
+def test_one_broken_image_does_not_stop_a_layer_from_teaching_the_others(archive, store):
+    (archive / "broken.png").write_bytes(b"no image")
+    layer = draw(archive.parent / "survey.geojson", left=20, right=170)
+    summary = texseg.segment_archive(archive, store, examples=layer, workers=0)
+    assert (
+        summary.done == 3
+        and list(summary.failed) == ["broken.png"]
+        and "broken.png" in summary.unused[0]
+    )
+
+
+def test_georeferenced_arrays_are_taught_and_scored_in_their_place(tmp_path, stripes):
+    import rasterio
+
+    image, truth = stripes()
+    for name, values, left in (("image", image, 5e5), ("truth", truth[:, 100:], 5e5 + 1000)):
+        place = {"crs": "EPSG:32632", "transform": rasterio.Affine(10, 0, left, 0, -10, 5e6)}
+        with rasterio.open(
+            tmp_path / f"{name}.tif", "w", "GTiff", values.shape[1], 128, 1, dtype="uint8", **place
+        ) as out:
+            out.write(values, 1)
+    opened = texseg.open_image(tmp_path / "image.tif").image.compute()
+    result = texseg.segment(opened, examples=tmp_path / "truth.tif")
+    assert (result.labels.values == truth).mean() > 0.98
+    for part in (result, result.labels, result.isel(x=slice(110, 150))):
+        scores = texseg.evaluate(part, tmp_path / "truth.tif")
+        assert scores["CO"] > 95 and scores["true_classes"] == 2
