@@ -11,7 +11,6 @@ import time
 from functools import partial
 
 import numpy as np
-import torch
 from PIL import Image
 
 import texseg
@@ -25,6 +24,9 @@ def seconds_a_megapixel(work, pixels):
 
 
 def bare(side, count):
+    import torch
+
+    torch.set_num_threads(1)
     module, squares = load_network("dinov2").module, torch.rand(count, 1, 3, side, side)
     with torch.inference_mode():
         module(squares[0])
@@ -38,7 +40,6 @@ if __name__ == "__main__":
     parser.add_argument("image")
     parser.add_argument("--side", type=int, default=4096)
     given = parser.parse_args()
-    torch.set_num_threads(1)
     small = np.asarray(Image.open(given.image).convert("RGB"))[:512, :512]
     large = np.pad(small, [(0, given.side - n) for n in small.shape[:2]] + [(0, 0)], "symmetric")
     rng = np.random.default_rng(0)

@@ -60,8 +60,11 @@ def choose_model(
             f"{bucket.uri} has lost the model that it was given; pass it again with --model, "
             "or learn a new one with --refit"
         )
+    if stored and not (header.fitted_on or settings.refit):  # it was given, so it is kept
+        stored = stored.normalising(settings.normalise)
     must_fit = not stored or settings.refit or _is_stale(stored, header, settings)
-    chosen = SharedModel(stored, bool(stored), must_fit, header.given_model)
+    is_stored = bool(stored and stored.id == header.model)
+    chosen = SharedModel(stored, is_stored, must_fit, header.given_model)
     return _with_marks(chosen, header, settings) if settings.examples else chosen
 
 

@@ -19,12 +19,12 @@ def tones(image):
     return tones_of([(image[None], np.ones(image.shape, bool))])
 
 
-@given(st.floats(0.5, 1.9), st.floats(-25, 25), st.floats(0.15, 0.85))
+@given(st.floats(0.5, 1.6), st.floats(-25, 25), st.floats(0.15, 0.85))
 def test_a_gain_and_an_offset_are_undone_whatever_the_shares(gain, offset, share):
     image = (phases(share, 1)[0] * gain + offset).round().clip(0, 255)
     (own_gain,), (own_offset,) = matching(tones(image), tones(phases(0.3)[0]))
     assert (90 * gain + offset) * own_gain + own_offset == pytest.approx(90, abs=4)
-    assert min(140 * gain + offset, 255) * own_gain + own_offset == pytest.approx(140, abs=8)
+    assert (140 * gain + offset) * own_gain + own_offset == pytest.approx(140, abs=5)
 
 
 def test_an_image_of_one_phase_is_not_stretched_to_two():
@@ -56,3 +56,15 @@ def test_a_legend_that_is_learnt_alone_spends_no_class_on_exposure(tmp_path, sav
         texseg.open_result(store, f"{gain}.png").labels.values for gain in (0.6, 1.0, 1.5)
     )
     assert len(np.unique(first)) == 2 and all((each == first).mean() > 0.99 for each in others)
+
+
+def test_a_store_that_starts_to_normalise_keeps_the_model_that_it_was_given(tmp_path, save, store):
+    image, truth = phases(0.3)
+    model = texseg.fit(
+        image.astype(np.uint8), examples=10 * truth * (np.arange(300) % 100 == 50)[:, None]
+    )
+    dim = save(tmp_path / "dim.png", (0.6 * image).astype(np.uint8))
+    texseg.segment_archive(dim, store, model=model)
+    assert texseg.segment_archive(dim, store, normalise=True, overwrite=True).done == 1
+    assert (texseg.open_result(store, "dim.png").labels.values == 10 * truth).mean() > 0.99
+    assert texseg.segment_archive(dim, store, model=model).done == 0

@@ -21,10 +21,7 @@ TOKEN = 16  # pixels of the image to each vector of features
 _ALIASES = {"dinov2": "facebook/dinov2-small"}
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.*"]
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
-_STRIDES = (
-    8,
-    16,
-)  # of the layers that are taken from a convolutional network; a transformer gives its last
+_STRIDES = (8, 16)  # of the layers that a convolutional network gives; a transformer gives its last
 _loading = Lock()
 
 

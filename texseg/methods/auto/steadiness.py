@@ -12,6 +12,7 @@ from texseg.methods.auto.marks import Marked
 from texseg.methods.auto.rungs import Examples, Trial, class_errors, try_rungs
 
 STIFFNESS = 0.3  # the cost of a logit's squared change with exposure, against that of a mark
+STIFFNESS_BY_PIXEL = 0.03  # where the pixel's own values decide; more would thicken small things
 # Each is a gain in octaves, and an offset as a share of the band's range. A crop gets one pair.
 CHANGES = (((-0.6, 0.0), (0.45, 0.0)), ((-0.3, 0.2), (0.3, -0.2)))
 TINT = 0.1  # octaves: the deviation of each band's own gain
@@ -32,7 +33,9 @@ def steadiest(examples: Examples, widths: Sequence[int], is_deep: bool) -> Trial
     Args:
         is_deep: Whether some of the features are a pretrained network's.
     """
-    plain, steady = (try_rungs(examples, widths, stiffness) for stiffness in (0, STIFFNESS))
+    plain = try_rungs(examples, widths, 0)
+    by_pixel = plain.shares[0] > BY_PIXEL
+    steady = try_rungs(examples, widths, STIFFNESS_BY_PIXEL if by_pixel else STIFFNESS)
     if steady.error > MORE_ERROR * plain.error + SLACK:
         return plain
     # Near its borders, a region differs in level from its surroundings whatever the exposure.
@@ -42,7 +45,7 @@ def steadiest(examples: Examples, widths: Sequence[int], is_deep: bool) -> Trial
     rows, own = examples.inland[inland], known[inland]
     drifted = rows + drift[np.arange(len(rows)) * 7 % len(drift)]  # a stride through all the crops
     lost = class_errors(own, steady.classes_of(drifted)) - class_errors(own, plain.classes_of(rows))
-    if lost.max() > (MOST_LOST_BY_PIXEL if plain.shares[0] > BY_PIXEL else MOST_LOST):
+    if lost.max() > (MOST_LOST_BY_PIXEL if by_pixel else MOST_LOST):
         return plain
     # Coarser features would take the place of the pixel's own, and thin things would be lost.
     if plain.shares[0] > (PARTLY_BY_PIXEL if is_deep else BY_PIXEL):
