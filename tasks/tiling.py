@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from texseg.geometry import Block, Tile
+from texseg.methods.memory import TILE_BYTES
 from texseg.storage.readers import ImageInfo
 from texseg.storage.store.schema import CHUNK, planes_a_chunk
 
@@ -30,7 +31,11 @@ class Grid:
 
     @classmethod
     def over(
-        cls, info: ImageInfo, side: int | None = None, bytes_a_pixel: int = 0, memory: float = 1.2e9
+        cls,
+        info: ImageInfo,
+        side: int | None = None,
+        bytes_a_pixel: int = 0,
+        memory: float = TILE_BYTES,
     ) -> Self:
         """Blocks of about `side`, or the largest whose work of `bytes_a_pixel` fits `memory`."""
         # A band is held as it was read, as it is cleared of fill, and perhaps as it is scaled.

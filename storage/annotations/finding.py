@@ -9,14 +9,19 @@ from texseg.storage.readers import ImageFile, Location
 from texseg.storage.readers.finding import Finder
 from texseg.storage.readers.formats import EXTENSIONS
 
+LOSSY = ("jpg", "jpeg")
 _DRAWINGS = frozenset(("geojson", "json", "gpkg", "shp", "fgb", "roi", "zip"))
 _TAG = re.compile(
     r"[-_. ](?:gt|truth|groundtruth|labels?|mask|seg|marks|annotations?|rois?|roiset)$"
 )
 
 
+def extension_of(name: str) -> str:
+    return name.rpartition(".")[2].lower()
+
+
 def is_drawing(file: ImageFile) -> bool:
-    return file.location.name.rpartition(".")[2].lower() in _DRAWINGS
+    return extension_of(file.location.name) in _DRAWINGS
 
 
 class Annotations:
@@ -71,7 +76,7 @@ class Annotations:
 
 def _rank(file: str, image: str) -> tuple[bool, bool, bool]:
     """Prefer what cannot be the image itself, then the image's own name."""
-    return not file.lower().endswith((".jpg", ".jpeg")), _stem(file) != _stem(image), file == image
+    return extension_of(file) not in LOSSY, _stem(file) != _stem(image), file == image
 
 
 def _stem(name: str) -> str:

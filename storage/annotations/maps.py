@@ -10,19 +10,19 @@ from texseg.errors import TexsegError
 from texseg.geometry import Plane, Window
 from texseg.metrics.overlap import class_numbers, colour_codes
 from texseg.read_settings import ReadSettings
+from texseg.storage.annotations.finding import LOSSY, extension_of
 from texseg.storage.readers import ImageFile, ImageInfo, Location, Source
 from texseg.storage.readers.appearance import in_colour, upright, with_bands
 from texseg.storage.readers.formats import list_series
 from texseg.storage.readers.info import numbered
 from texseg.storage.readers.location import parsing
 
-LOSSY = ("jpg", "jpeg")
 COLOUR = "colour"  # the name of the band of a map that is painted in colours
 
 
 def open_map(file: ImageFile) -> Source:
     """Class numbers, with a band for each labeller. Transparent and nodata pixels are invalid."""
-    location, extension = file.location, file.location.name.rpartition(".")[2].lower()
+    location, extension = file.location, extension_of(file.location.name)
     if extension in LOSSY:
         raise TexsegError(
             f"{location} is a JPEG, whose compression changes class numbers; save the map as PNG"
@@ -35,11 +35,16 @@ def open_map(file: ImageFile) -> Source:
 def read_map(file: ImageFile) -> Array:
     """A whole map of one plane, as masked `(labeller, y, x)`."""
     with open_map(file) as source:
-        info = source.info
-        first, *others = info.each_plane()
-        if others:
-            raise TexsegError(f"{file.location} has {len(others) + 1} planes; score one of them")
-        return as_masked(source.read(first, slice(0, info.height), slice(0, info.width)))
+        return read_whole(source, file.location)
+
+
+def read_whole(source: Source, location: Location) -> Array:
+    """As `read_map`, of a map that is open."""
+    info = source.info
+    first, *others = info.each_plane()
+    if others:
+        raise TexsegError(f"{location} has {len(others) + 1} planes; score one of them")
+    return as_masked(source.read(first, slice(0, info.height), slice(0, info.width)))
 
 
 def as_masked(window: Window) -> Array:

@@ -76,12 +76,7 @@ def _without_band(info: ImageInfo, name: str) -> tuple[ImageInfo, Any]:
     kept = [k for k, band in enumerate(info.bands) if band != name]
     if not kept or len(kept) == len(info.bands):
         return info, slice(None)
-    bands, scales = (
-        tuple(info.bands[k] for k in kept),
-        info.scales and tuple(info.scales[k] for k in kept),
-    )
-    offsets = info.offsets and tuple(info.offsets[k] for k in kept)
-    return replace(info, bands=bands, scales=scales, offsets=offsets), kept
+    return info.of_bands(kept), kept
 
 
 def _raster_marks(raster: Source, settings: ReadSettings, what: str) -> Marks:

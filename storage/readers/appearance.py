@@ -96,14 +96,7 @@ def with_bands(stored: Stored, settings: ReadSettings, location: Location) -> So
             valid = valid & np.isfinite(pixels).all(axis=0)
         return Window(pixels, valid)
 
-    chosen = replace(
-        info,
-        bands=tuple(info.bands[band] for band in bands),
-        scales=info.scales and tuple(info.scales[band] for band in bands),
-        offsets=info.offsets and tuple(info.offsets[band] for band in bands),
-        notes=info.notes + notes,
-    )
-    return Source(chosen, read)
+    return Source(replace(info.of_bands(bands), notes=info.notes + notes), read)
 
 
 def _equal(band: Array, value: float | None) -> Mask:

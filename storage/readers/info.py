@@ -1,7 +1,7 @@
 """What is known of an image before a pixel is read. Plain data: it converts to JSON and back."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from typing import Any, Self
@@ -125,6 +125,15 @@ class ImageInfo:
             pixel_size=size,
             geo=self.geo and self.geo.on_grid(to_old),
             to_file=compose(self.to_file, to_old),
+        )
+
+    def of_bands(self, indices: Sequence[int]) -> Self:
+        """This image with only these bands, in this order."""
+        return replace(
+            self,
+            bands=tuple(self.bands[k] for k in indices),
+            scales=self.scales and tuple(self.scales[k] for k in indices),
+            offsets=self.offsets and tuple(self.offsets[k] for k in indices),
         )
 
     def resized(self, height: int, width: int) -> Self:

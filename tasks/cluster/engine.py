@@ -123,12 +123,18 @@ class Engine:
         self.run()
         return [outcomes[place] for place in range(len(outcomes))]
 
+    def results(self, calls: Iterable[Call[T]]) -> list[T]:
+        """As `map`, but the first failure is raised once all the calls have ended."""
+        results = []
+        for outcome in self.map(calls):
+            if isinstance(outcome, Failure):
+                raise Failed(outcome)
+            results.append(outcome)
+        return results
+
     def call(self, stage: str, run: Callable[[], T]) -> T:
         """The result of one call."""
-        (outcome,) = self.map([Call(stage, run)])
-        if isinstance(outcome, Failure):
-            raise Failed(outcome)
-        return outcome
+        return self.results([Call(stage, run)])[0]
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
         """Run every queued script to its end. An error that a script lets out stops them all.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from texseg.arrays import Array, Labels
-from texseg.errors import Failed, Failure, TexsegError
+from texseg.errors import TexsegError
 from texseg.geometry import Plane
 from texseg.legend import ClassEntry, DrawnClass
 from texseg.limits import MAX_CLASSES
@@ -183,8 +183,8 @@ def _numbered(
         grids: dict[ImageFile, list[ImageInfo]] = {}
         is_for_all = len({each.marks for each in with_files}) == 1 < len(with_files)
         touch = partial(grid_if_touched, settings=settings, is_for_all=is_for_all)
-        outcomes = engine.map(Call("survey", partial(touch, each), 0) for each in with_files)
-        for each, info in zip(with_files, map(_succeeded, outcomes), strict=True):
+        outcomes = engine.results(Call("survey", partial(touch, each), 0) for each in with_files)
+        for each, info in zip(with_files, outcomes, strict=True):
             assert isinstance(each.marks, ImageFile)
             touched = grids.setdefault(each.marks, [])
             if isinstance(info, ImageInfo):
@@ -193,7 +193,7 @@ def _numbered(
             elif info:
                 unused.append(info)
         calls = (Call("survey", partial(classes_in, *pair, settings), 0) for pair in grids.items())
-        for file, (own, lines) in zip(grids, map(_succeeded, engine.map(calls)), strict=True):
+        for file, (own, lines) in zip(grids, engine.results(calls), strict=True):
             drawn[file], unused = own, unused + lines
         rasters = [file for file in grids if not is_drawing(file)]
         if any(value > MAX_CLASSES for file in rasters for value in drawn[file]):
@@ -208,12 +208,6 @@ def _numbered(
         return replace(each, numbers={value: entries[c].number for value, c in own.items()})
 
     return TrainingSet(list(map(with_numbers, kept)), sorted(set(entries.values())), unused)
-
-
-def _succeeded(outcome: Any) -> Any:
-    if isinstance(outcome, Failure):
-        raise Failed(outcome)
-    return outcome
 
 
 def _checked(marks: Any, name: str) -> Labels:

@@ -112,7 +112,9 @@ def _commonest_imagery(
 
 def _imagery(item: TrainingImage, settings: FitSettings) -> Usual:
     with open_for(item.image, item.series, _reading(item, settings)) as source:
-        return Usual.of(source.info, probe(calibrated(banded(source))))
+        sample = probe(calibrated(banded(source)))
+    usual = Usual.of(source.info, sample)
+    return replace(usual, tones=usual.imagery.tones(sample))
 
 
 def _reading(item: TrainingImage, settings: FitSettings) -> FitSettings:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -26,13 +26,13 @@ class Usual:
     """Imagery, with the `typical` and the `largest` magnitude of its values; 0 if it is blank.
 
     Attributes:
-        tones: `(band, quantile)` of one image.
+        tones: `(band, quantile)` of one image. Only the images that vote need them.
     """
 
     imagery: Imagery
     typical: float
     largest: float
-    tones: Floats
+    tones: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def of(cls, info: ImageInfo, sample: Sequence[Window]) -> Self:
@@ -40,9 +40,9 @@ class Usual:
         cleared = (imagery.without_fill(window)[0] for window in sample)
         values = probe_pixels([(window.pixels, window.valid) for window in cleared], 2048)
         if not (values.size and np.ptp(values)):
-            return cls(imagery, 0, 0, imagery.tones(sample))
+            return cls(imagery, 0, 0)
         typical = float(np.median(np.abs(values[values != 0])))
-        return cls(imagery, typical, max(map(abs, imagery.values)), imagery.tones(sample))
+        return cls(imagery, typical, max(map(abs, imagery.values)))
 
     @classmethod
     def among(cls, voters: Sequence[Self]) -> Self:

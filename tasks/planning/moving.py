@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from texseg.errors import Failed, Failure, TexsegError
+from texseg.errors import TexsegError
 from texseg.read_settings import ReadSettings
 from texseg.storage.exports.result import Result
 from texseg.storage.readers import ImageFile, Location
@@ -70,9 +70,7 @@ def at_new_places(bucket: Bucket, pairs: Sequence[Pair], settings: ReadSettings)
 def repoint_results(engine: Engine, bucket: Bucket, moved: Sequence[Pair]) -> None:
     """Write the new places into the results, where exports and repairs look for them."""
     calls = (Call("move", partial(_repoint, bucket, *pair), 0) for pair in moved if pair[0].group)
-    for outcome in engine.map(calls):
-        if isinstance(outcome, Failure):
-            raise Failed(outcome)
+    engine.results(calls)
 
 
 def _has_its_time(record: Record, file: ImageFile) -> bool:

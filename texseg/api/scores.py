@@ -13,7 +13,7 @@ from texseg.errors import TexsegError
 from texseg.metrics import Naming, Scores
 from texseg.read_settings import ReadSettings
 from texseg.storage.annotations.finding import is_drawing
-from texseg.storage.annotations.maps import open_map, read_map
+from texseg.storage.annotations.maps import open_map, read_whole
 from texseg.storage.readers import ImageInfo
 from texseg.storage.readers.finding import locate
 from texseg.storage.readers.in_memory import georeference_of
@@ -89,7 +89,7 @@ def _grid_of(labels: Any, attrs: Any) -> ImageInfo:
 
 def _read_labels(path: Any) -> tuple[Array, ImageInfo]:
     with open_map(file := locate(path)) as source:
-        return read_map(file)[0], source.info
+        return read_whole(source, file.location)[0], source.info
 
 
 def _against_file(

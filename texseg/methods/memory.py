@@ -14,7 +14,7 @@ _BYTES = {
 _FURTHER_BAND = 3  # each method first reduces many bands to a few
 _NETWORK = 24  # a network's features on the cells
 
-WORKER_BYTES, _TILE_BYTES = 1.5e9, 1.2e9  # what a worker needs at most, and a tile's share of that
+WORKER_BYTES, TILE_BYTES = 1.5e9, 1.2e9  # what a worker needs at most, and a tile's share of that
 # The same with a pretrained network. Its tiles are larger, as it sees a rim of blocks around each.
 _DEEP_WORKER_BYTES, _DEEP_TILE_BYTES = 3e9, 1.9e9
 
@@ -24,7 +24,7 @@ def worker_bytes(settings: MethodSettings) -> float:
 
 
 def tile_bytes(settings: MethodSettings) -> float:
-    return _DEEP_TILE_BYTES if settings.features else _TILE_BYTES
+    return _DEEP_TILE_BYTES if settings.features else TILE_BYTES
 
 
 def bytes_a_pixel(settings: MethodSettings, bands: int, way: str | None = None) -> int:
